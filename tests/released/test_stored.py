@@ -1,4 +1,7 @@
-"""What commit 50c356f stored still opens, whole, and gives its recorded output."""
+"""What each release stored still opens, whole, and gives its recorded output.
+
+Format 1 is that of commit 50c356f, and format 2 that of commit 978f702.
+"""
 
 import json
 import pickle
@@ -12,15 +15,21 @@ from sklearn.base import clone
 
 from niceneuron import gmu
 
-RELEASE = Path(__file__).parent / "format1"
-EXPECTED = json.loads((RELEASE / "expected.json").read_text())
-PICKLES = sorted(path.stem for path in RELEASE.glob("*.pkl"))
+HERE = Path(__file__).parent
+EXPECTED = {
+    f"{path.parent.name}/{name}": case
+    for path in sorted(HERE.glob("format*/expected.json"))
+    for name, case in json.loads(path.read_text()).items()
+}
+PICKLES = [name for name, case in EXPECTED.items() if "method" in case]
+STATE_DICTS = [name for name, case in EXPECTED.items() if "class" in case]
+SUMMARISED = [name for name, case in EXPECTED.items() if "summary" in case]
 
 
 def opened(name):
     rows = EXPECTED[name]["input"]
     rows = pd.DataFrame(rows) if isinstance(rows, dict) else np.array(rows)
-    return pickle.loads((RELEASE / f"{name}.pkl").read_bytes()), rows
+    return pickle.loads((HERE / f"{name}.pkl").read_bytes()), rows
 
 
 @pytest.mark.parametrize("name", PICKLES)
@@ -31,13 +40,29 @@ def test_a_pickle_gives_its_recorded_output_and_can_be_saved_again(name):
         np.testing.assert_allclose(output, EXPECTED[name]["output"], atol=1e-9)
 
 
+@pytest.mark.parametrize("name", SUMMARISED)
+def test_a_pickle_gives_its_recorded_summary(name):
+    model, _ = opened(name)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        summary = each.summary()[["mean", "sd", "lower", "upper"]]
+        np.testing.assert_allclose(summary, EXPECTED[name]["summary"], atol=1e-9)
+
+
 @pytest.mark.parametrize("name", PICKLES)
 def test_a_pickle_has_every_parameter_of_today(name):
     model, _ = opened(name)
     assert repr(clone(model)) == repr(model)
 
 
-@pytest.mark.parametrize("name", ["regression", "wide_counts", "formula"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "format1/regression",
+        "format1/wide_counts",
+        "format1/formula",
+        "format2/regression",
+    ],
+)
 def test_a_pickled_regression_keeps_its_whole_posterior(name):
     model, rows = opened(name)
     lower, upper = model.predict_interval(rows)
@@ -51,10 +76,10 @@ def test_a_pickled_regression_keeps_its_whole_posterior(name):
     np.testing.assert_allclose(np.sort(slopes["sd"]), np.sort(sds.ravel()))
 
 
-@pytest.mark.parametrize("name", ["binary_gmu", "gmu"])
+@pytest.mark.parametrize("name", STATE_DICTS)
 def test_a_state_dict_gives_its_recorded_output(name):
     case = EXPECTED[name]
     unit = getattr(gmu, case["class"])(*case["args"], **case["kwargs"])
-    unit.load_state_dict(torch.load(RELEASE / f"{name}.pt"))
+    unit.load_state_dict(torch.load(HERE / f"{name}.pt"))
     output = unit(*map(torch.tensor, case["input"]))
     torch.testing.assert_close(output, torch.tensor(case["output"]))
