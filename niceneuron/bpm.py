@@ -9,7 +9,6 @@ A Gaussian message is a tensor whose first axis holds (precision, precision × m
 """
 
 import math
-import warnings
 from collections import deque
 from typing import Any, NamedTuple, Self
 
@@ -22,6 +21,7 @@ from niceneuron._base import checks, limits
 from niceneuron._base.checks import Array
 from niceneuron._base.classifier import Classifier
 from niceneuron._base.linalg import identity, inverse_root, row_space
+from niceneuron._base.stored import all_or_nothing
 
 __all__ = ["BayesPointMachine"]
 
@@ -243,6 +243,7 @@ class BayesPointMachine(Classifier):
         self.tol = tol
         self.max_iter = max_iter
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the posterior.
 
@@ -276,11 +277,10 @@ class BayesPointMachine(Classifier):
         self.classes_ = target.classes
         self._solve(X, target.places[used], torch.as_tensor(weight[used]))
         if not self.converged_:
-            warnings.warn(
+            checks.warn(
                 f"Expectation propagation had not settled after {self.n_iter_} sweeps. "
                 "Raise max_iter, standardise the features, or lower prior_scale.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 

@@ -10,7 +10,7 @@ experimental
     Known to give poor answers on some problems. It warns when first used.
 """
 
-import warnings
+from niceneuron._base.checks import warn
 
 __all__ = ["ExperimentalWarning"]
 
@@ -25,11 +25,9 @@ class ExperimentalWarning(UserWarning):
 
 
 def warn_experimental(method: str, reason: str) -> None:
-    """Warn the caller's caller that ``method`` is experimental, the first time."""
+    """Warn that ``method`` is experimental, the first time."""
     # Python's own once-only filter forgets whenever a library edits the filters,
     # which scikit-learn does in every fit.
     if method not in _announced:
-        warnings.warn(
-            f"{method} is experimental: {reason}", ExperimentalWarning, stacklevel=3
-        )
+        warn(f"{method} is experimental: {reason}", ExperimentalWarning)
         _announced.add(method)

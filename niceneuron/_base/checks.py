@@ -1,5 +1,6 @@
 """Check the user's tables, weights and options, and name what is wrong."""
 
+import inspect
 import math
 import warnings
 from collections.abc import Hashable, Iterable
@@ -33,6 +34,15 @@ class OverdispersionWarning(FitWarning):
 
 class ApproximationWarning(FitWarning):
     """Issued when the posterior may be far from the Gaussian that stands for it."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Issue a warning at the line that called the package, unless it is empty."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("niceneuron."):
+        frame, level = frame.f_back, level + 1
+    if message:
+        warnings.warn(message, category, level)
 
 
 def some(values: Iterable[object], limit: int = 5) -> str:
@@ -157,11 +167,10 @@ def check_scales(X: Array, names: Any, prior_scale: float, cure: str) -> None:
         ),
     ]:
         if bad.any():
-            warnings.warn(
+            warn(
                 f"The scale of column {_named(names, np.flatnonzero(bad))} defeats the "
                 f"prior: a typical size of {size[bad][0]:.3g} is {problem}. {cure}",
                 ScaleWarning,
-                stacklevel=3,
             )
 
 

@@ -69,7 +69,7 @@ class Classifier(ClassifierMixin, Stored, ABC):
     def _read_training(
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Any, Target, Array]:
-        """Check the shared options, forget any earlier fit, and check the data.
+        """Check the shared options and the data.
 
         A sparse X stays sparse, so that size limits can be checked first.
         """
@@ -77,9 +77,6 @@ class Classifier(ClassifierMixin, Stored, ABC):
         checks.check_number("intercept_scale", self.intercept_scale, 1e-50, 1e50)
         checks.check_number("tol", self.tol, 0)
         checks.check_number("max_iter", self.max_iter, 1, whole=True)
-        for name in list(vars(self)):
-            if name.endswith("_") or name == "_posterior":
-                delattr(self, name)
         rows = self._validate_features(X, reset=True)
         target = read_target(y, rows.shape[0], self.classes)
         checks.check_same_rows(X, y)

@@ -1,11 +1,35 @@
-"""Pickles that later releases can open."""
+"""An estimator's fitted state: whole or absent, and open to later releases."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 
-#: Format 1 is that of release 0.1.0, whose pickles carry no number.
-FORMAT = 2
+#: A pickle that carries no number is in format 1.
+FORMAT = 3
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: Fit) -> Fit:
+    """Make ``fit`` start unfitted, and end so if it fails or is interrupted."""
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        unfitted = {
+            name: value
+            for name, value in vars(self).items()
+            if not name.endswith("_") and name != "_posterior"
+        }
+        self.__dict__ = dict(unfitted)
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = unfitted
+            raise
+
+    return cast(Fit, guarded)
 
 
 class Stored(BaseEstimator):
@@ -22,8 +46,8 @@ class Stored(BaseEstimator):
                 f"This {type(self).__name__} was saved in format {stored}, and this "
                 f"release reads up to format {FORMAT}. Upgrade niceneuron."
             )
-        super().__setstate__(self._from_format_1(state) if stored == 1 else state)
+        super().__setstate__(self._migrate(state, stored) if stored < FORMAT else state)
 
-    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
-        """Return today's attributes for those of a pickle in format 1."""
+    def _migrate(self, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
+        """Return today's attributes for those of a pickle in an earlier format."""
         return state

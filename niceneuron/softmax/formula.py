@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from niceneuron._base import limits
 from niceneuron._base.checks import Array, select
+from niceneuron._base.stored import all_or_nothing
 from niceneuron.softmax import _effects
 from niceneuron.softmax._formula.changes import Changes
 from niceneuron.softmax._formula.columns import read_labels
@@ -142,10 +143,9 @@ class FormulaRegression(ClassifierMixin, BaseEstimator):
             self.regression = regression.set_params(**settings)
         return self
 
+    @all_or_nothing
     def fit(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of ``X``. A ``y`` takes the place of its response columns."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
         select(X, [])
         if not isinstance(self.survey_weights, Hashable):
             raise TypeError("survey_weights is the name of a column, not its values.")

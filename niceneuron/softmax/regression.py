@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from niceneuron._base import checks, limits
 from niceneuron._base.checks import Array
 from niceneuron._base.classifier import Classifier
+from niceneuron._base.stored import all_or_nothing
 from niceneuron._base.targets import place_of, read_target
 from niceneuron.quality import warn_experimental
 from niceneuron.softmax import _effects, _fit, _format1
@@ -177,6 +178,7 @@ class SoftmaxRegression(Classifier):
         self.progress = progress
         self.device = device
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the posterior.
 
@@ -453,7 +455,9 @@ class SoftmaxRegression(Classifier):
                 f"{error}"
             ) from error
 
-    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
+    def _migrate(self, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
+        if stored_format > 1:
+            return state
         return _format1.migrate(state, SoftmaxRegression().get_params())
 
 

@@ -1,6 +1,5 @@
 """The correlated topic model as a scikit-learn transformer."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from niceneuron._base import limits
-from niceneuron._base.checks import check_choice, check_number
+from niceneuron._base.checks import check_choice, check_number, warn
 from niceneuron._base.progress import progress_bar
-from niceneuron._base.stored import Stored
+from niceneuron._base.stored import Stored, all_or_nothing
 from niceneuron.softmax._scores import Scores
 from niceneuron.softmax.bounds import tilted
 from niceneuron.topics import _inference as inference
@@ -113,6 +112,7 @@ class CorrelatedTopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, St
         self.random_state = random_state
         self.progress = progress
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the topics and the Gaussian.
 
@@ -162,11 +162,10 @@ class CorrelatedTopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, St
         self.n_iter_ = len(trace)
         self.converged_ = estimate.change < self.tol
         if not self.converged_:
-            warnings.warn(
+            warn(
                 f"The topics were still changing after max_iter={self.max_iter} "
                 "iterations. Raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 
@@ -212,12 +211,11 @@ class CorrelatedTopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, St
         limits.check_topics(X.shape[0], X.shape[1], self.n_components)
         counts = sparse_counts(X, "CorrelatedTopicModel", limits.MAX_DOCUMENT)
         if counts.nnz and counts.data.max() <= 1 and counts.data.min() < 1:
-            warnings.warn(
+            warn(
                 "X looks like frequencies or tf-idf weights: no entry is above 1. The "
                 "model reads entries as numbers of words, so each document will seem "
                 "nearly empty and get much the same shares. Pass the word counts, as "
-                "from CountVectorizer.",
-                stacklevel=3,
+                "from CountVectorizer."
             )
         return counts
 

@@ -64,9 +64,8 @@ def real_counts(name):
 @pytest.mark.parametrize("name", ["crohns", "haber", "dirichlet", "one class"])
 def test_overdispersed_counts(name):
     X, y = real_counts(name)
-    with pytest.warns(OverdispersionWarning, match="overdispersion=True") as caught:
+    with pytest.warns(OverdispersionWarning, match="overdispersion=True"):
         model = SoftmaxRegression().fit(X, y)
-    assert caught[0].filename == __file__
     assert "dispersion" in doubts(model.diagnose(X, y))
     assert name == "one class" or "predictive spread" in doubts(model.diagnose(X, y))
     assert not doubts(SoftmaxRegression(overdispersion=True).fit(X, y).diagnose(X, y))

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from niceneuron._base.checks import Array, some
+from niceneuron._base.checks import Array, some, warn
 from niceneuron.softmax._effects import Averager, Effect
-from niceneuron.softmax._formula.columns import warn
 from niceneuron.softmax._formula.parser import whole_column
 from niceneuron.softmax._formula.terms import Data, Terms, distance
 

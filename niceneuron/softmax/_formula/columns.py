@@ -1,13 +1,12 @@
 """Check that columns suit their place in a formula, and give them plain types."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from niceneuron._base.checks import check_counts, some
+from niceneuron._base.checks import check_counts, some, warn
 from niceneuron._columns import compose, lookalikes, spoilt_numbers, with_units
 
 MAX_CATEGORIES = 100
@@ -137,12 +136,6 @@ def prepare(
     if numeric or column.dtype.kind in "mM":
         plain = plain.infer_objects()
     return plain.take(codes).reset_index(drop=True)
-
-
-def warn(message: str) -> None:
-    """Issue a warning, unless the message is empty."""
-    if message:
-        warnings.warn(message, stacklevel=2)
 
 
 def _like_ids(column: pd.Series) -> bool:

@@ -14,7 +14,7 @@ from formulaic.transforms.contrasts import TreatmentContrasts
 from formulaic.utils.stateful_transforms import stateful_eval
 from pandas.api.types import is_numeric_dtype
 
-from niceneuron._base.checks import Array, check_finite, select, some
+from niceneuron._base.checks import Array, check_finite, select, some, warn
 from niceneuron.softmax._formula import columns
 from niceneuron.softmax._formula.parser import Parsed, whole_column
 
@@ -30,7 +30,7 @@ def _held_spline(x: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
     except ValueError:
         options.setdefault("extrapolation", "clip")
         basis = basis_spline(x, *args, _state=_state, **options)
-    columns.warn(
+    warn(
         "Some values lie outside the range in which bs() was fitted, and were taken "
         "as its nearer end. To choose, write bs(..., extrapolation='clip') or 'extend'."
     )
@@ -88,7 +88,7 @@ class Terms:
             self.spec = self._materialise(self.spec, few, needed.sum()).model_spec
         check_width(len(self.spec.column_names) - 1)
         if self.unstable:
-            columns.warn(self.instability())
+            warn(self.instability())
 
     def factors(self) -> list[str]:
         """Return the code of each factor that uses a column."""
