@@ -4,6 +4,7 @@ import inspect
 import math
 import warnings
 from collections.abc import Hashable, Iterable
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -174,30 +175,44 @@ def check_scales(X: Array, names: Any, prior_scale: float, cure: str) -> None:
             )
 
 
-def check_same_rows(X: Any, other: Any, what: str = "y") -> None:
-    """Object when two pandas objects give the same rows in different orders.
+def check_same_rows(**arguments: Any) -> None:
+    """Refuse row-wise arguments whose pandas labels say that their orders differ.
 
-    Row numbers get only a warning, since one side may just have been renumbered.
+    Rows are paired by position, so a label that two arguments share must be at the
+    same place in both, unless it is only a row number that one side has renewed.
+    Arguments without labels, or of different lengths, are not compared.
     """
-    if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (X, other)):
-        return
-    if len(X) != len(other) or X.index.equals(other.index):
-        return
-    ours, theirs = X.index.to_flat_index(), other.index.to_flat_index()
-    known = ours.isin(theirs)
-    moved = np.flatnonzero(known & (ours.astype(str) != theirs.astype(str)))
-    if len(moved) == 0:
-        return
-    message = (
-        f"X and {what} list their rows in different orders: row {moved[0]} (from 0) is "
-        f"{some(ours[moved[:1]])} in X and {some(theirs[moved[:1]])} in {what}. Rows "
-        f"are paired by position. Pass {what}.loc[X.index] to pair them by name, or "
-        f"{what}.set_axis(X.index) if the order is right."
-    )
-    if not is_integer_dtype(ours):
-        raise ValueError(message)
-    if known.all():
-        warnings.warn(message, stacklevel=4)
+    indexes = {
+        name: value.index.to_flat_index()
+        for name, value in arguments.items()
+        if isinstance(value, pd.DataFrame | pd.Series)
+    }
+    for (first, a), (second, b) in combinations(indexes.items(), 2):
+        if len(a) != len(b) or a.equals(b):
+            continue
+        codes = a.astype(object).append(b.astype(object)).factorize()[0].reshape(2, -1)
+        moved = np.flatnonzero(np.isin(*codes) & (codes[0] != codes[1]))
+        if len(moved) and not _renumbered(a, b):
+            raise ValueError(
+                f"{first} and {second} list their rows in different orders: row "
+                f"{moved[0]} (from 0) is {some(a[moved[:1]])} in {first} and "
+                f"{some(b[moved[:1]])} in {second}. Pass {second}.loc[{first}.index] "
+                f"to pair them by label, or {second}.set_axis({first}.index) if the "
+                "order is right."
+            )
+
+
+def _renumbered(a: pd.Index, b: pd.Index) -> bool:
+    """Say whether one index may be the other's rows after ``reset_index``.
+
+    After a filter, it is the other with the gaps closed. After a random split it has
+    other numbers, where a shuffled copy would have all or nearly all of the same.
+    """
+    if not all(is_integer_dtype(index) and not index.hasnans for index in (a, b)):
+        return False
+    gaps = np.diff(np.array([a, b], np.int64)[:, a.argsort()])
+    closed = (gaps > 0).all() and (gaps == gaps.min(0)).all(1).any()
+    return closed or min(a.isin(b).mean(), b.isin(a).mean()) < 0.95
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array:

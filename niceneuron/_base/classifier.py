@@ -79,8 +79,7 @@ class Classifier(ClassifierMixin, Stored, ABC):
         checks.check_number("max_iter", self.max_iter, 1, whole=True)
         rows = self._validate_features(X, reset=True)
         target = read_target(y, rows.shape[0], self.classes)
-        checks.check_same_rows(X, y)
-        checks.check_same_rows(X, sample_weight, "sample_weight")
+        checks.check_same_rows(X=X, y=y, sample_weight=sample_weight)
         if len(target.classes) < 2:
             raise ValueError(
                 f"y has only one class ({checks.some(target.classes)}), and two are "
@@ -123,7 +122,7 @@ class Classifier(ClassifierMixin, Stored, ABC):
 
     def _counts(self, X: Any, y: Any, n_rows: int, sample_weight: Any) -> Array:
         counts = read_target(y, n_rows, self.classes_, fitted=True).counts()
-        checks.check_same_rows(X, y)
+        checks.check_same_rows(X=X, y=y, sample_weight=sample_weight)
         counts *= checks.read_weights(sample_weight, n_rows)
         if not counts.any():
             raise ValueError(
@@ -159,6 +158,7 @@ def log_scorer(
     if hasattr(estimator, "best_estimator_"):
         return log_scorer(estimator.best_estimator_, X, y, sample_weight)
     if isinstance(estimator, Pipeline):
+        checks.check_same_rows(X=X, y=y, sample_weight=sample_weight)
         X = estimator[:-1].transform(X) if len(estimator) > 1 else X
         return log_scorer(estimator[-1], X, y, sample_weight)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}

@@ -16,7 +16,7 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 from torch import Tensor
 
-from niceneuron._base.checks import Array, read_weights, some
+from niceneuron._base.checks import Array, check_same_rows, read_weights, some
 
 MAX_GROUPS = 200
 SAMPLED_ROWS = 200
@@ -212,6 +212,7 @@ def column_effects(
     model: Any, design: Array, X: Any, level: float, by: Any, sample_weight: Any
 ) -> pd.DataFrame:
     """Return the effects of a regression's own columns. ``design`` is X, checked."""
+    check_same_rows(X=X, by=by, sample_weight=sample_weight)
     names = model._feature_names()
     ones, zeros = design == 1, design == 0
     binary = (ones | zeros).all(0) & ones.any(0) & zeros.any(0)

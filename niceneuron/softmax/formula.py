@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from niceneuron._base import limits
-from niceneuron._base.checks import Array, select
+from niceneuron._base.checks import Array, check_same_rows, select
 from niceneuron._base.stored import all_or_nothing
 from niceneuron.softmax import _effects
 from niceneuron.softmax._formula.changes import Changes
@@ -250,6 +250,7 @@ class FormulaRegression(ClassifierMixin, BaseEstimator):
         no useful slope, so a value from each step is compared with the lowest.
         Survey weights count in the average.
         """
+        check_same_rows(X=X, by=by, sample_weight=sample_weight)
         rows, changes = self._changes(X, sample_weight)
         groups = _effects.read_groups(by, X)[rows.reasons == ""]
         effects = partial(changes.effects, changes.plan())

@@ -385,7 +385,7 @@ class SoftmaxRegression(Classifier):
         """
         rows = self._read_features(X)
         counts = read_target(y, len(rows), self.classes_, fitted=True).counts()
-        checks.check_same_rows(X, y)
+        checks.check_same_rows(X=X, y=y, sample_weight=sample_weight)
         weights = checks.read_weights(sample_weight, len(rows))
         return verdicts.tabulate(self, Data.of(rows, counts, weights))
 

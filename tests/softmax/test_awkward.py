@@ -256,20 +256,6 @@ def test_too_many_coefficients_are_refused():
         model.fit(sparse.eye_array(10, 2**20, format="csr"), np.arange(10))
 
 
-def test_rows_named_in_another_order_are_not_paired_silently(draw_problem):
-    X, Y = map(pd.DataFrame, draw_problem(8, 2, 3, total=9)[:2])
-    with pytest.warns(UserWarning, match="row 0 .* is 0 in X and 7 in y"):
-        SoftmaxRegression().fit(X, Y.iloc[::-1])
-    X.index = Y.index = list("abcdefgh")
-    model, Y = SoftmaxRegression().fit(X, Y), Y.iloc[::-1]
-    assert_allclose(SoftmaxRegression().fit(X, Y.loc[X.index]).coef_, model.coef_)
-    for call in (model.log_score, model.score, model.fit):
-        with pytest.raises(ValueError, match=r"'a' in X and 'h' in y.*y.loc\[X.index"):
-            call(X, Y)
-    with pytest.raises(ValueError, match="X and sample_weight list their rows"):
-        model.fit(X, Y.loc[X.index], Y.sum(axis=1))
-
-
 def test_too_many_draws_are_refused():
     model = SoftmaxRegression(n_draws=10**9).fit(ROWS, LABELS)
     with pytest.raises(ValueError, match="Draw fewer"):

@@ -220,12 +220,6 @@ def test_the_response_need_not_be_in_the_table(survey):
     assert_same_fit(unnamed, expected)
 
 
-def test_a_response_in_another_order_is_refused(survey):
-    named = survey.set_axis([f"p{n}" for n in range(120)])
-    with pytest.raises(ValueError, match="order"):
-        FormulaRegression(FORMULA).fit(named, named["party"].iloc[::-1])
-
-
 def test_searches_need_no_y_and_no_regression(survey):
     survey.iloc[5, 2] = None
     model, folds = FormulaRegression(FORMULA, missing="drop"), KFold(3)

@@ -59,6 +59,7 @@ def read_rows(
     if missing not in ("raise", "drop"):
         raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
     right = select(X, features)
+    check_same_rows(X=X, y=y, sample_weight=sample_weight)
     left = select(X, response) if y is None else _response(X, y, response)
     sampling = select(X, [] if survey is None else [survey], "survey_weights")
     weights = read_weights(sample_weight, len(X))
@@ -91,7 +92,6 @@ def read_rows(
 
 
 def _response(X: pd.DataFrame, y: Any, response: Sequence[Hashable]) -> pd.DataFrame:
-    check_same_rows(X, y)
     named = isinstance(y, pd.DataFrame) and len(response) > 1
     table = select(y, response) if named else pd.DataFrame(y)
     if table.shape != (len(X), len(response)):
