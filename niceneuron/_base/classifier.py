@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from niceneuron._base import checks, limits
@@ -141,7 +142,8 @@ def log_scorer(
 ) -> float:
     """Score by the mean log predictive probability per count, for ``scoring=``.
 
-    Unlike ``"neg_log_loss"`` it takes counts, and folds that lack a class.
+    Unlike ``"neg_log_loss"`` it takes counts, and folds that lack a class. Under
+    metadata routing it asks for ``sample_weight``.
 
     Parameters
     ----------
@@ -163,3 +165,15 @@ def log_scorer(
         return log_scorer(estimator[-1], X, y, sample_weight)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     return estimator.log_score(X, y, **weights)
+
+
+def _request_weights() -> MetadataRequest:
+    request = MetadataRequest(owner="log_scorer")
+    request.score.add_request(param="sample_weight", alias=True)
+    return request
+
+
+# How scikit-learn asks a scorer whether it takes weights, with routing and without.
+vars(log_scorer).update(
+    get_metadata_routing=_request_weights, _accept_sample_weight=lambda: True
+)
