@@ -41,6 +41,8 @@ class Report:
     ----------
     model : FormulaRegression
         From :func:`niceneuron.softmax.fit_formula`. It is reported as it was fitted.
+        If it was fitted with ``sample_weight`` and then pickled, pass
+        ``model.recall(data, sample_weight)``.
     data : pandas.DataFrame
         The table that it was given. Only the formula's columns are read.
     level : float, default=0.95
@@ -94,6 +96,8 @@ class Report:
         source: Source | None = None,
     ) -> None:
         Options.read(level=level, folds=folds, seed=seed)
+        if not hasattr(model, "used_"):  # It has been pickled.
+            model = model.recall(data)
         if len(data) != len(model.used_):
             raise ValueError(
                 f"The model was given {len(model.used_):,} rows, and these are "

@@ -1,19 +1,20 @@
 """Softmax regression on a DataFrame, with the model written as a formula."""
 
-from collections.abc import Hashable
+import copy
+from collections.abc import Collection, Hashable
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from niceneuron._base import limits
 from niceneuron._base.checks import Array, check_same_rows, select
-from niceneuron._base.stored import all_or_nothing
+from niceneuron._base.stored import Stored, all_or_nothing
 from niceneuron.softmax import _effects
-from niceneuron.softmax._formula.changes import Changes
+from niceneuron.softmax._formula.changes import Changes, anonymous
 from niceneuron.softmax._formula.columns import read_labels
 from niceneuron.softmax._formula.parser import parse
 from niceneuron.softmax._formula.rows import Rows, read_rows
@@ -79,7 +80,7 @@ def fit_formula(
     return model.fit(frame, sample_weight=sample_weight)
 
 
-class FormulaRegression(ClassifierMixin, BaseEstimator):
+class FormulaRegression(ClassifierMixin, Stored):
     """A :class:`SoftmaxRegression` that reads DataFrames through a formula.
 
     :func:`fit_formula` is the short way to make one. It has the regression's
@@ -99,6 +100,10 @@ class FormulaRegression(ClassifierMixin, BaseEstimator):
     regression_ : SoftmaxRegression
         The fit to :meth:`design_matrix`. Its ``feature_names_in_`` name the
         columns of ``coef_``.
+    n_features_in_ : int
+        The number of columns in the table, whether or not the formula names them.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        Their names, if all are strings.
     response_ : list
         The names of the columns on the left of the formula.
     features_ : list
@@ -118,7 +123,15 @@ class FormulaRegression(ClassifierMixin, BaseEstimator):
         The weight with which each used row was fitted; None in a 0.1.0 pickle.
     effective_size_ : float or None
         The weighted number of labels or counts: Kish's size, for survey weights.
+
+    Notes
+    -----
+    A pickle or a copy leaves out ``used_``, ``dropped_`` and ``weights_``, which
+    describe the training rows. :meth:`recall` restores them.
     """
+
+    #: In a pickle, sums by which to recognise the training rows and their weights.
+    _tally: list[float] | None = None
 
     def __init__(
         self,
@@ -170,12 +183,29 @@ class FormulaRegression(ClassifierMixin, BaseEstimator):
         design = _for_regression(self._terms.evaluate(rows.features))
         weights = rows.survey_weighted(by_count=not regression.overdispersion)
         self.regression_ = regression.fit(design, target, weights)
-        self.categories_, self.used_ = self._terms.categories(), rows.reasons == ""
-        self.dropped_ = pd.Series(rows.reasons, X.index, object, "reason")[~self.used_]
+        self.categories_ = self._terms.categories()
         sizes = weights * (target.to_numpy().sum(1) if counted else 1)
-        self.weights_, self.effective_size_ = weights, float(sizes.sum())
-        self._publish()
+        self.effective_size_ = float(sizes.sum())
+        vars(self).update(_published(self.regression_, self._terms, X.columns))
+        self._record(X, rows, weights)
         return self
+
+    def recall(self, X: pd.DataFrame, sample_weight: Any = None) -> Self:
+        """Return a copy with the attributes that a pickle leaves out.
+
+        ``X`` and ``sample_weight`` must be those of the fit, with the response in X.
+        """
+        check_is_fitted(self)
+        rows = self._rows(X, None, sample_weight, self.response_)
+        model = copy.copy(self)
+        model._record(X, rows, rows.survey_weighted(by_count=not self._noisy))
+        if model._tally and not np.allclose(model._tally, model._sums(), 1e-9, 0):
+            raise ValueError(
+                "These are not the rows and weights that the model was fitted to. "
+                "Pass that table. A pickle keeps no sample_weight: if the fit had one, "
+                "use model.recall(data, sample_weight)."
+            )
+        return model
 
     def design_matrix(self, X: pd.DataFrame) -> pd.DataFrame:
         """Return the formula's terms for these rows: a column for each of ``coef_``.
@@ -304,23 +334,35 @@ class FormulaRegression(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "regression_" in vars(self)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        old = "regression_" in state and "weights_" not in state  # Version 0.1.0.
-        lacking = ["survey_weights", *(["weights_", "effective_size_"] if old else [])]
-        super().__setstate__(dict.fromkeys(lacking) | state)
-        if old:
-            self._publish()
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "used_" in state:
+            state["_terms"] = anonymous(self._terms)
+            state["_tally"] = None if self.weights_ is None else self._sums()
+            del state["used_"], state["dropped_"], state["weights_"]
+        return state
 
-    def _publish(self) -> None:
-        """Take the regression's fitted attributes, and add what the terms say."""
-        for name, value in vars(self.regression_).items():
-            if name.endswith("_"):
-                setattr(self, name, value)
-        levels = self._terms.categories(baseline_first=True)
-        self.baselines_ = {name: values[0] for name, values in levels.items()}
-        parsed = self._terms.parsed
-        shared = {tuple(parsed.features(term).values()): 0 for term in parsed.right}
-        self.interactions_ = [names for names in shared if len(names) > 1]
+    def _migrate(self, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
+        # This class stored no number before format 3, so 1 stands for 2 as well.
+        state = {"survey_weights": None} | state
+        if "regression_" not in state:
+            return state
+        terms = state["_terms"]
+        published = _published(state["regression_"], terms, terms.parsed.names.values())
+        state.pop("feature_names_in_", None)
+        return {"weights_": None, "effective_size_": None} | state | published
+
+    @property
+    def _noisy(self) -> bool:
+        return hasattr(self.regression_, "noise_sd_")
+
+    def _record(self, X: pd.DataFrame, rows: Rows, weights: Array) -> None:
+        self.used_, self.weights_ = rows.reasons == "", weights
+        self.dropped_ = pd.Series(rows.reasons, X.index, object, "reason")[~self.used_]
+
+    def _sums(self) -> list[float]:
+        w = self.weights_
+        return [len(self.used_), len(w), w.sum(), w @ w]
 
     def _rows(self, X: Any, y: Any, weight: Any, response: list[Hashable]) -> Rows:
         survey = self.survey_weights
@@ -332,13 +374,29 @@ class FormulaRegression(ClassifierMixin, BaseEstimator):
     def _observed(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Array]:
         check_is_fitted(self)
         rows = self._rows(X, y, sample_weight, self.response_)
-        weights = rows.survey_weighted(by_count=not self.regression_.overdispersion)
+        weights = rows.survey_weighted(by_count=not self._noisy)
         return self._design(rows.features), rows.target(), weights
 
     def _changes(self, X: Any, sample_weight: Any) -> tuple[Rows, Changes]:
         check_is_fitted(self)
         rows = self._rows(X, None, sample_weight, [])
         return rows, Changes(self._terms, rows.features)
+
+
+def _published(
+    regression: SoftmaxRegression, terms: Terms, columns: Collection[Hashable]
+) -> dict[str, Any]:
+    """Return the regression's fitted attributes, and what the table and terms say."""
+    found = {k: v for k, v in vars(regression).items() if k.endswith("_")}
+    found["n_features_in_"] = len(columns)
+    found["feature_names_in_"] = np.fromiter(columns, object)
+    if not all(isinstance(name, str) for name in columns):
+        del found["feature_names_in_"]
+    levels, parsed = terms.categories(baseline_first=True), terms.parsed
+    found["baselines_"] = {name: values[0] for name, values in levels.items()}
+    shared = {tuple(parsed.features(term).values()): 0 for term in parsed.right}
+    found["interactions_"] = [names for names in shared if len(names) > 1]
+    return found
 
 
 def _setting(name: str) -> property:

@@ -76,6 +76,15 @@ def test_a_pickled_regression_keeps_its_whole_posterior(name):
     np.testing.assert_allclose(np.sort(slopes["sd"]), np.sort(sds.ravel()))
 
 
+@pytest.mark.parametrize("name", [name for name in PICKLES if "formula" in name])
+def test_a_pickled_formula_keeps_its_record_and_names_the_tables_columns(name):
+    model, rows = opened(name)
+    assert len(model.dropped_) == (~model.used_).sum()
+    assert set(model.features_) <= set(model.feature_names_in_)
+    assert model.n_features_in_ == len(model.feature_names_in_)
+    assert set(model.effects(rows)["feature"]) == set(model.features_)
+
+
 @pytest.mark.parametrize("name", STATE_DICTS)
 def test_a_state_dict_gives_its_recorded_output(name):
     case = EXPECTED[name]

@@ -86,6 +86,16 @@ def test_every_public_name_of_the_regression_is_there(survey):
         FormulaRegression(FORMULA).predict(survey)
 
 
+def test_the_features_in_are_the_columns_of_the_table(survey):
+    X, y = survey[["region", "age"]].assign(spare=0), survey["party"]
+    model = FormulaRegression(FORMULA).fit(X, y)
+    assert model.feature_names_in_.tolist() == ["region", "age", "spare"]
+    assert model.regression_.feature_names_in_[0] == "scale(age)"
+    assert fit_formula("party ~ 1", survey).n_features_in_ == 3
+    model.fit(X.assign(other=1).rename(columns={"spare": 0}), y)
+    assert model.n_features_in_ == 4 and not hasattr(model, "feature_names_in_")
+
+
 def test_no_features_gives_the_frequencies():
     sizes = np.array([766, 89, 22, 5, 6, 1, 2, 1])
     frame = pd.DataFrame({"y": np.repeat(list("abcdefgh"), sizes)})

@@ -57,7 +57,7 @@ def frame():
 def test_any_name_works_in_any_place(frame, name):
     data = pd.DataFrame({"y": frame["y"], name: frame["x"], "it's": frame["code"]})
     model = fit_formula(f"y ~ scale(`{name}`) + C(`it's`)", data)
-    assert model.feature_names_in_.tolist() == [
+    assert model.regression_.feature_names_in_.tolist() == [
         f"scale({name})",
         "C(it's)[T.1]",
         "C(it's)[T.2]",

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,7 @@ import pandas as pd
 
 from niceneuron._base.checks import Array, some, warn
 from niceneuron.softmax._effects import Averager, Effect
-from niceneuron.softmax._formula.parser import whole_column
-from niceneuron.softmax._formula.terms import Data, Terms, distance
+from niceneuron.softmax._formula.terms import Data, Terms, distance, spread
 
 MAX_STEPS = 12
 
@@ -19,26 +19,27 @@ class Changes:
     """A formula's terms on some rows, ready to be evaluated with other values."""
 
     def __init__(self, terms: Terms, frame: pd.DataFrame) -> None:
-        self.terms, self.data = copy.copy(terms), terms.prepare(frame)
-        if terms.seen is None:
-            self.terms.survey(self.data)
-        if self.terms.unstable:
-            raise ValueError(self.terms.instability())
-        self.seen = self.terms.seen or {}
+        self.terms, self.data = terms, terms.prepare(frame)
+        unstable = terms.unstable
+        if unstable := terms.find_unstable(self.data) if unstable is None else unstable:
+            raise ValueError(terms.instability(unstable[0]))
+        self.seen = terms.seen or {a: spread(c) for a, c in self.data.items()}
         self.design = terms.matrix(terms.spec, self.data, len(frame))[:, 1:]
         self._uses = {term: terms.parsed.features(term) for term in terms.parsed.right}
 
     def plan(self) -> dict[str, list[Any] | None]:
         """Return each column's values to compare, baseline first; None for a slope."""
         known, plan = self.terms.categories(baseline_first=True), {}
+        steps = Steps(self.terms, self.seen, self.data)
         for alias, name in self.terms.features.items():
-            values: Any = known.get(name, self.seen[alias])
-            if name not in known and self.data[alias].dtype.kind in "iuf":
-                values = values if values == [0, 1] else self._steps(alias)
-            if values == []:
+            values = (
+                known.get(name) or self.terms.compared.get(alias) or steps.of(alias)
+            )
+            if values is not None and len(values) < 2:
                 warn(
-                    f"Column {name!r} holds times or free text, so it has no effect to "
-                    "report. Compute what the formula takes from it as a column first."
+                    f"Column {name!r} holds times, free text or only one value, so it "
+                    "has no effect to report. Compute what the formula takes from it "
+                    "as a column first."
                 )
             else:
                 plan[alias] = values
@@ -108,17 +109,23 @@ class Changes:
         (places, low), (_, high) = (self.set({alias: v}, data) for v in (down, up))
         return places, (high - low) / (up - down)[:, None]
 
-    def _steps(self, alias: str) -> list[Any] | None:
-        """Return a value from each step of a column at which the design jumps."""
-        grid = np.array(self.seen[alias], dtype=float)
+
+class Steps:
+    """Finds the columns that have no slope, from values ``seen`` across each."""
+
+    def __init__(self, terms: Terms, seen: Mapping[str, list[Any]], data: Data) -> None:
+        self.terms, self.seen, self.data = terms, seen, data
+        self.codes = terms.computed()
+
+    def of(self, alias: str) -> list[Any] | None:
+        """Return a column's labels, or a value from each step; None if it is smooth."""
+        values = self.seen[alias]
+        if values == [0, 1] or self.terms.features[alias] not in self.terms.numeric:
+            return values
+        grid = np.array(values, dtype=float)
         jumps = np.zeros(len(grid) - 1, dtype=bool)
-        codes = {
-            str(factor)
-            for term, uses in self._uses.items()
-            for factor in (term.factors if alias in uses else ())
-        }
-        for code in codes:
-            if alias in code and not whole_column(code)[0] and len(grid) > 1:
+        for code in self.codes:
+            if alias in code and len(grid) > 1:
                 jumps |= self._jumps(code, alias, grid)
         if not jumps.any():
             return None
@@ -153,12 +160,29 @@ class Changes:
         return distance(below, above, whole) > np.maximum(1e-5 * size, 1e-8)
 
 
+def anonymous(terms: Terms) -> Terms:
+    """Copy the terms without training values. Effects keep only their round numbers."""
+    steps, compared = Steps(terms, terms.seen, {}), dict(terms.compared)
+    for alias in terms.seen:
+        with suppress(KeyError, ValueError):  # Then the rows given to effects serve.
+            values = steps.of(alias) if terms.features[alias] in terms.numeric else None
+            if values and all(_round(value, 4) == value for value in values):
+                compared[alias] = values
+    terms = copy.copy(terms)
+    terms.seen, terms.compared = {}, compared
+    return terms
+
+
 def _middle(values: Array) -> float:
-    """Return the middle of sorted values, rounded if that keeps it among them."""
-    middle = float(values[len(values) // 2])
-    rounded = (float(f"{middle:.{digits}g}") for digits in range(3, 11))
-    inside = (value for value in rounded if values[0] <= value <= values[-1])
-    return middle if middle.is_integer() else next(inside, middle)
+    """Return the middle of sorted values, rounded as far as keeps it near there."""
+    middle, slack = float(values[len(values) // 2]), (values[-1] - values[0]) / 20
+    low, high = max(middle - slack, values[0]), min(middle + slack, values[-1])
+    rounded = (_round(middle, digits) for digits in range(3, 11))
+    return next((value for value in rounded if low <= value <= high), middle)
+
+
+def _round(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
 
 
 def _spell(value: Any) -> str:

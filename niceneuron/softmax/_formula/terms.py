@@ -46,10 +46,12 @@ class Terms:
     ``check_width`` is told how many columns the design has before it is built.
     """
 
-    #: Values from across each column's range, and the factors that depend on other
-    #: rows. Pickles of version 0.1.0 lack them: :meth:`survey` makes them.
-    seen: dict[str, list[Any]] | None = None
-    unstable: list[str]
+    #: Values from across each column's training range. A pickle has none.
+    seen: Mapping[str, list[Any]] = {}
+    #: In their place, what effects compare for each number that has no slope.
+    compared: Mapping[str, list[Any]] = {}
+    #: The factors that depend on other rows, if that is known.
+    unstable: list[str] | None = None
 
     def __init__(
         self, parsed: Parsed, rows: pd.DataFrame, check_width: Callable[[int], None]
@@ -81,19 +83,24 @@ class Terms:
                 widths[code], needed = max(first.sum() - 1, 1), needed | first
         terms = [[widths.get(str(f), 1) for f in t.factors] for t in parsed.right]
         check_width(sum(math.prod(map(int, term)) for term in terms) - 1)
-        self.survey(data)
+        self.seen = {alias: spread(column) for alias, column in data.items()}
+        self.unstable = self.find_unstable(data)
         needed |= bool(self.unstable)
         few = {alias: column[needed] for alias, column in data.items()}
         with warnings.catch_warnings(action="ignore"):
             self.spec = self._materialise(self.spec, few, needed.sum()).model_spec
         check_width(len(self.spec.column_names) - 1)
         if self.unstable:
-            warn(self.instability())
+            warn(self.instability(self.unstable[0]))
 
     def factors(self) -> list[str]:
         """Return the code of each factor that uses a column."""
         codes = {str(f): None for term in self.parsed.right for f in term.factors}
         return [code for code in codes if self.parsed.features(code)]
+
+    def computed(self) -> list[str]:
+        """Return the code of each factor that is more than a whole column."""
+        return [code for code in self.factors() if not whole_column(code)[0]]
 
     def categories(self, baseline_first: bool = False) -> dict[Hashable, list[Any]]:
         """Return the categories of each categorical column."""
@@ -165,16 +172,14 @@ class Terms:
             reason = f"Cannot compute {code}: {str(error)[:120].rstrip('.')}."
             raise ValueError(" ".join([self.parsed.restore(reason), *hints])) from None
 
-    def survey(self, data: Data) -> None:
-        """Set ``seen`` and ``unstable`` from these rows."""
-        self.seen = {alias: _spread(column) for alias, column in data.items()}
-        computed = [code for code in self.factors() if not whole_column(code)[0]]
-        self.unstable = [code for code in computed if not self._is_stable(code, data)]
+    def find_unstable(self, data: Data) -> list[str]:
+        """Return the factors that, on these rows, depend on the other rows."""
+        return [code for code in self.computed() if not self._is_stable(code, data)]
 
-    def instability(self) -> str:
-        """Explain what is wrong with the first unstable factor."""
+    def instability(self, code: str) -> str:
+        """Explain what is wrong with an unstable factor."""
         return (
-            f"The term {self.parsed.restore(self.unstable[0])} depends on the other "
+            f"The term {self.parsed.restore(code)} depends on the other "
             "rows, so new rows will be predicted wrongly. Use center() or scale(), "
             "which remember the training rows, or write in the number that you mean, "
             "or compute the column first."
@@ -213,7 +218,7 @@ def distance(a: Array, b: Array, whole: Array) -> Array:
     return (np.abs(a - b) / (np.abs(whole).max(0) + 1e-300)).max(1)
 
 
-def _spread(column: pd.Series) -> list[Any]:
+def spread(column: pd.Series) -> list[Any]:
     """Return some numbers from across a column, or all its labels if they are few."""
     if column.dtype.kind in "iuf":
         steps, pools = np.linspace(0, 1, 101), (column.to_numpy(), column.unique())
