@@ -186,7 +186,8 @@ class FormulaRegression(ClassifierMixin, Stored):
         self.categories_ = self._terms.categories()
         sizes = weights * (target.to_numpy().sum(1) if counted else 1)
         self.effective_size_ = float(sizes.sum())
-        vars(self).update(_published(self.regression_, self._terms, X.columns))
+        for name, value in _published(regression, self._terms, X.columns).items():
+            setattr(self, name, value)
         self._record(X, rows, weights)
         return self
 
@@ -362,7 +363,7 @@ class FormulaRegression(ClassifierMixin, Stored):
 
     def _sums(self) -> list[float]:
         w = self.weights_
-        return [len(self.used_), len(w), w.sum(), w @ w]
+        return [len(self.used_), len(w), w.sum(), (w**2).sum()]
 
     def _rows(self, X: Any, y: Any, weight: Any, response: list[Hashable]) -> Rows:
         survey = self.survey_weights

@@ -32,10 +32,8 @@ class Changes:
         known, plan = self.terms.categories(baseline_first=True), {}
         steps = Steps(self.terms, self.seen, self.data)
         for alias, name in self.terms.features.items():
-            values = (
-                known.get(name) or self.terms.compared.get(alias) or steps.of(alias)
-            )
-            if values is not None and len(values) < 2:
+            values = known.get(name, self.terms.compared.get(alias)) or steps.of(alias)
+            if name not in known and values is not None and len(values) < 2:
                 warn(
                     f"Column {name!r} holds times, free text or only one value, so it "
                     "has no effect to report. Compute what the formula takes from it "
