@@ -7,6 +7,7 @@ evenly spread samples of its rows measure how far each draw departs from that.
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +23,13 @@ MAX_GROUPS = 200
 SAMPLED_ROWS = 200
 _BATCHES = 16
 _CHUNK_CELLS = 2**18
+_BLOCK_CELLS = 2**24
 _COLUMNS = ["feature", "contrast", "class", "mean", "sd", "lower", "upper"]
 
 #: A feature, the name of its contrast, and (draws, C) values.
 Effect = tuple[Hashable, str, Array]
+#: M of the design's columns, and the (N, M) or (1, M) values to give them.
+Setting = tuple[list[int], Array]
 
 
 class Scores(NamedTuple):
@@ -72,38 +76,65 @@ class Averager:
             self.repeats += min(2**15, 2**22 // len(scores.noise_sd)) // len(design)
         self._noise = cache(self._draw_noise)
 
-    def probabilities(self, columns: Sequence[int], values: Array) -> Array:
-        """Return (draws, C) probabilities, with ``values`` in these columns."""
-        design = self.design.copy()
-        design[:, columns] = values
-        return self._average(design, lambda p, coef, rows, w: p @ w, self.sampled)
+    def probabilities(self, settings: Iterable[Setting]) -> Iterator[Array]:
+        """Yield the (draws, C) probabilities under each setting in turn.
+
+        A block of settings shares one product with the whole design, and each then
+        costs only as much as the columns that it changes.
+        """
+        block, cells = [], 0
+        for columns, values in settings:
+            filled = values.any(0)  # Most of a category's columns are zero.
+            block.append((columns, np.array(columns, int)[filled], values[:, filled]))
+            cells += len(values) * filled.sum() + self.scores.intercept.numel()
+            if cells > _BLOCK_CELLS:
+                yield from self._block(block)
+                block, cells = [], 0
+        if block:
+            yield from self._block(block)
+
+    def _block(self, block: list[tuple[list[int], Array, Array]]) -> Array:
+        """Return (settings, draws, C) for the columns to clear, to fill, and values."""
+
+        def mean(scores: Tensor, coef: Tensor, rows: Array, weights: Tensor) -> Tensor:
+            found = []
+            for cleared, settings in groupby(block, lambda setting: setting[0]):
+                old = torch.from_numpy(self.design[np.ix_(rows, cleared)])
+                rest = scores - coef[..., cleared] @ old.T
+                for _, filled, values in settings:
+                    new = torch.from_numpy(values[rows] if len(values) > 1 else values)
+                    changed = rest + coef[..., filled] @ new.T
+                    found.append(changed.softmax(1) @ weights)
+            return torch.stack(found, 2)
+
+        return np.moveaxis(self._average(mean, self.sampled), 2, 0)
 
     def slopes(self, columns: Sequence[int], rates: Array) -> Array:
         """Return (draws, C, M) slopes, as M columns each move at (N, M) ``rates``."""
 
-        def slope(p: Tensor, coef: Tensor, rows: Array, weights: Tensor) -> Tensor:
+        def slope(scores: Tensor, coef: Tensor, rows: Array, weights: Tensor) -> Tensor:
             # The slope of p_c in column k is p_c (B_ck - sum_j p_j B_jk).
-            B, rate = coef[..., columns], weights[:, None] * torch.tensor(rates[rows])
+            p, B = scores.softmax(1), coef[..., columns]
+            rate = weights[:, None] * torch.tensor(rates[rows])
             return B * (p @ rate) - p @ (p.mT @ B).mul_(rate)
 
         # Steep rows, as of log(x) near zero, count for more and are sampled more.
         sizes = np.abs(rates)
         steepness = sizes @ (1 / (self.weights @ sizes + 1e-300)) / len(columns)
         sampled = 4 * self.sampled  # Slopes differ more from row to row.
-        return self._average(self.design, slope, sampled, 1 + steepness, len(columns))
+        return self._average(slope, sampled, 1 + steepness, len(columns))
 
     def _average(
         self,
-        design: Array,
         total: Callable[[Tensor, Tensor, Array, Tensor], Tensor],
         sampled: int,
         importance: Array | float = 1.0,
         width: int = 1,
     ) -> Array:
-        """Apply ``total`` to chunks of (draws, C, rows) probabilities."""
+        """Apply ``total`` to chunks of (draws, C, rows) scores."""
 
         def run(draws: Array, rows: Array, weights: Array) -> Array:
-            X, w = torch.from_numpy(design[rows]).T, torch.tensor(weights)
+            X, w = torch.from_numpy(self.design[rows]).T, torch.tensor(weights)
             coef, intercept = self.scores.coef[draws], self.scores.intercept[draws]
             noise = self._noise(len(rows))
             step = max(1, _CHUNK_CELLS // (len(rows) * max(width, coef.shape[1])))
@@ -111,11 +142,11 @@ class Averager:
             for B, m in zip(coef.split(step), intercept.split(step), strict=True):
                 scores = (B @ X).add_(m[..., None])
                 scores = scores if noise is None else scores.add_(noise)
-                parts.append(total(scores.softmax(1), B, rows, w))
+                parts.append(total(scores, B, rows, w))
             return torch.cat(parts).numpy()
 
         draws = np.arange(1, len(self.scores.coef))
-        every = np.tile(np.arange(len(design)), self.repeats)
+        every = np.tile(np.arange(len(self.design)), self.repeats)
         if len(every) <= sampled:
             return run(draws, every, self.weights[every] / self.repeats)
         centre = run(np.array([0]), every, self.weights[every] / self.repeats)
@@ -222,9 +253,14 @@ def column_effects(
         if measured:
             rates = np.broadcast_to(1.0, (len(rows), len(measured)))
             slopes = iter(np.moveaxis(averager.slopes(measured, rates), 2, 0))
+        chances = averager.probabilities(
+            ([k], np.array([[v]]))
+            for k in np.flatnonzero(binary).tolist()
+            for v in (0.0, 1.0)
+        )
         for k, name in enumerate(names):
             if binary[k]:
-                off, on = (averager.probabilities([k], np.array(v)) for v in (0, 1))
+                off, on = next(chances), next(chances)
                 yield name, "1 - 0", on - off
             else:
                 yield name, "slope", next(slopes)

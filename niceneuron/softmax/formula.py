@@ -307,7 +307,7 @@ class FormulaRegression(ClassifierMixin, Stored):
         scores = _effects.Scores.of(self.regression_)
         weights = rows.survey_weighted()
         averager = _effects.Averager(scores, changes.design, weights, sampled=100)
-        values = (averager.probabilities(*each) for each in changes.settings(at))
+        values = averager.probabilities(changes.settings(at))
         table = _effects.summarise(self.regression_, values, level)
         return table.set_axis(at.index.repeat(len(self.classes_)))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from torch.utils.flop_counter import FlopCounterMode
 
 from niceneuron.softmax import SoftmaxRegression, _effects, fit_formula
 
@@ -170,6 +171,33 @@ def test_an_array_with_a_column_of_zeros_and_ones(survey):
     on, off = (model.predict_proba(np.c_[rich, np.full(len(rich), v)]) for v in (1, 0))
     ours = pick(found[found["group"]], "x1", "1 - 0")
     np.testing.assert_allclose(ours["mean"], (on - off).mean(0), atol=1e-3)
+
+
+@pytest.mark.parametrize("formula", [None, "y ~ . - g - x", "y ~ C(g)", "y ~ C(g) * x"])
+def test_the_work_is_linear_in_the_columns(formula):
+    def operations(k):
+        rng = np.random.default_rng(0)
+        frame = pd.DataFrame(rng.integers(0, 2, (400, k))).add_prefix("d")
+        y, g = rng.integers(0, 2, 400), np.arange(400) % (k + 1)
+        if formula is None:
+            model = SoftmaxRegression(inference="vmp").fit(frame, y)
+        else:
+            frame = frame.assign(y=y, g=g, x=rng.normal(size=400))
+            model = fit_formula(formula, frame, inference="vmp")
+        with FlopCounterMode(display=False) as counter:
+            model.effects(frame)
+        return counter.get_total_flops()
+
+    assert 2 < operations(16) / operations(4) < 5
+
+
+def test_settings_may_be_split_into_blocks(survey, monkeypatch):
+    rows = survey.head(300).assign(planet="Earth")
+    with pytest.warns(UserWarning, match="only one value"):
+        model = fit_formula("y ~ age * area + planet + owner", rows, inference="vmp")
+    expected = model.effects(rows)
+    monkeypatch.setattr(_effects, "_BLOCK_CELLS", 20_000)
+    pd.testing.assert_frame_equal(model.effects(rows), expected)
 
 
 def test_averages_are_mean_predictions(survey):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from niceneuron._base.checks import Array, some, warn
-from niceneuron.softmax._effects import Averager, Effect
+from niceneuron.softmax._effects import Averager, Effect, Setting
 from niceneuron.softmax._formula.terms import Data, Terms, distance, spread
 
 MAX_STEPS = 12
@@ -54,17 +54,20 @@ class Changes:
             slopes = averager.slopes(np.concatenate(places).tolist(), np.hstack(values))
             ends = np.cumsum([len(columns) for columns in places])
             parts = iter(np.split(slopes, ends[:-1], axis=2))
+        chances = averager.probabilities(
+            self.set({alias: v}, data) for alias in plan for v in plan[alias] or []
+        )
         for alias, levels in plan.items():
             name = self.terms.features[alias]
             if levels is None:
                 yield name, "slope", next(parts).sum(2)
                 continue
-            each = (averager.probabilities(*self.set({alias: v}, data)) for v in levels)
-            baseline = next(each)
-            for level, found in zip(levels[1:], each, strict=True):
-                yield name, f"{_spell(level)} - {_spell(levels[0])}", found - baseline
+            baseline = next(chances)
+            for level in levels[1:]:
+                contrast = f"{_spell(level)} - {_spell(levels[0])}"
+                yield name, contrast, next(chances) - baseline
 
-    def settings(self, at: pd.DataFrame) -> Iterator[tuple[list[int], Array]]:
+    def settings(self, at: pd.DataFrame) -> Iterator[Setting]:
         """Yield the change to the design for each row of ``at``."""
         given = self.terms.prepare(at, every=False)
         if not given or len(given) < at.shape[1]:
@@ -75,7 +78,7 @@ class Changes:
         for row in range(len(at)):
             yield self.set({alias: c[row] for alias, c in given.items()}, self.data)
 
-    def set(self, values: Mapping[str, Any], data: Data) -> tuple[list[int], Array]:
+    def set(self, values: Mapping[str, Any], data: Data) -> Setting:
         """Return the design's columns that change as these columns take ``values``."""
         terms = [term for term, uses in self._uses.items() if uses.keys() & values]
         used = {alias: data[alias] for term in terms for alias in self._uses[term]}
