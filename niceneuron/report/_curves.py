@@ -165,7 +165,7 @@ def _shares(
 ) -> pd.DataFrame:
     """Return the classes' shares in bins of equal size, or with none at each label."""
     column, choices = report.rows[name][chosen], report.counts[chosen]
-    if report.settings["overdispersion"]:  # Then each row counts once, however large.
+    if hasattr(report.model, "noise_sd_"):  # Then each row counts once, however large.
         choices = choices.div(choices.sum(axis=1), axis=0)
     choices = choices.mul(report.weights[chosen], axis=0)
     if not bins:

@@ -56,7 +56,7 @@ def cross_validate(
     model = clone(regression).set_params(n_draws=_DRAWS, progress=False)
     table = pd.DataFrame(counts, columns=regression.classes_)
     choices = counts * weights[:, None]
-    if regression.overdispersion:
+    if hasattr(regression, "noise_sd_"):
         # A row then tells about as much whatever its total, so each counts once.
         choices /= counts.sum(1, keepdims=True)
     sizes, losses = choices.sum(1), {}

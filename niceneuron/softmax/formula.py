@@ -279,13 +279,13 @@ class FormulaRegression(ClassifierMixin, Stored):
         units, through any scale, spline or interaction. A category is compared
         with its baseline. A number at which a term jumps, as in ``I(x > 3)``, has
         no useful slope, so a value from each step is compared with the lowest.
-        Survey weights count in the average.
+        Survey weights count in the average. Without noise on the scores, so does
+        the total of each row's counts, if X holds them.
         """
         check_same_rows(X=X, by=by, sample_weight=sample_weight)
-        rows, changes = self._changes(X, sample_weight)
-        groups = _effects.read_groups(by, X)[rows.reasons == ""]
+        used, weights, changes = self._changes(X, sample_weight)
+        groups = _effects.read_groups(by, X)[used]
         effects = partial(changes.effects, changes.plan())
-        weights = rows.survey_weighted()
         return _effects.tabulate_effects(
             self.regression_, changes.design, weights, groups, level, effects
         )
@@ -299,13 +299,12 @@ class FormulaRegression(ClassifierMixin, Stored):
     ) -> pd.DataFrame:
         """Average the class probabilities over X, with some columns set as in ``at``.
 
-        Each row of ``at`` is given to every row of X in turn. The result has
-        ``at``'s index, once for each class, and the columns ``class, mean, sd,
-        lower, upper``.
+        Each row of ``at`` is given to every row of X in turn, and the rows weigh as
+        in :meth:`effects`. The result has ``at``'s index, once for each class, and
+        the columns ``class, mean, sd, lower, upper``.
         """
-        rows, changes = self._changes(X, sample_weight)
+        _, weights, changes = self._changes(X, sample_weight)
         scores = _effects.Scores.of(self.regression_)
-        weights = rows.survey_weighted()
         averager = _effects.Averager(scores, changes.design, weights, sampled=100)
         values = averager.probabilities(changes.settings(at))
         table = _effects.summarise(self.regression_, values, level)
@@ -378,10 +377,17 @@ class FormulaRegression(ClassifierMixin, Stored):
         weights = rows.survey_weighted(by_count=not self._noisy)
         return self._design(rows.features), rows.target(), weights
 
-    def _changes(self, X: Any, sample_weight: Any) -> tuple[Rows, Changes]:
+    def _changes(self, X: Any, sample_weight: Any) -> tuple[Array, Array, Changes]:
+        """Return which rows to average over, their weights, and their terms."""
         check_is_fitted(self)
-        rows = self._rows(X, None, sample_weight, [])
-        return rows, Changes(self._terms, rows.features)
+        select(X, [])
+        # Without noise, a row of counts is only short for that many rows of labels.
+        counted = len(self.response_) > 1 and not self._noisy
+        counted = counted and X.columns.isin(self.response_).any()
+        rows = self._rows(X, None, sample_weight, self.response_ if counted else [])
+        totals = rows.response.to_numpy().sum(1) if counted else 1
+        weights = rows.survey_weighted() * totals
+        return rows.reasons == "", weights, Changes(self._terms, rows.features)
 
 
 def _published(

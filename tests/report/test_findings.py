@@ -10,7 +10,7 @@ from scipy.stats import norm, sem
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from niceneuron.report import Report
+from niceneuron.report import Report, _curves
 from niceneuron.report._effects import stand_out
 from niceneuron.report._findings import findings, judge
 from niceneuron.report._validation import Validation
@@ -35,6 +35,24 @@ def test_a_sentence_gives_the_difference_in_shares(report_on):
     np.testing.assert_allclose(
         np.array(found, float), [30, 30 - reach, 30 + reach], atol=0.4
     )
+
+
+def test_counts_without_noise_give_the_effect_and_the_curve_of_their_people():
+    cells = pd.DataFrame(
+        {
+            "arm": ["A", "B", "A", "B"],
+            "dev": ["big", "big", "small", "small"],
+            "yes": [5000, 6000, 100, 40],
+            "no": [45000, 44000, 400, 460],
+        }
+    )
+    options = {"overdispersion": False, "inference": "vmp", "prior_scale": 30.0}
+    report = Report(fit_formula("yes + no ~ arm * dev", cells, **options), cells)
+    assert report.effects["mean"][0] == pytest.approx(0.0186, abs=5e-4)
+    everyone = np.ones(4, bool)
+    curve = _curves._averages(report, everyone, "arm", pd.Index(["A", "B"]))
+    rings = _curves._shares(report, everyone, "arm", 0, ["yes", "no"])
+    np.testing.assert_allclose(curve["probability"], rings["share"], atol=5e-4)
 
 
 def test_units_change_the_step_and_nothing_else(report_on, survey):

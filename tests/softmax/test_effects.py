@@ -200,6 +200,38 @@ def test_settings_may_be_split_into_blocks(survey, monkeypatch):
     pd.testing.assert_frame_equal(model.effects(rows), expected)
 
 
+CELLS = pd.DataFrame(
+    {
+        "arm": ["A", "B", "A", "B"],
+        "dev": ["big", "big", "small", "small"],
+        "yes": [5000, 6000, 100, 40],
+        "no": [45000, 44000, 400, 460],
+    }
+)
+
+
+def test_counts_without_noise_weigh_as_one_row_a_person():
+    options = {"overdispersion": False, "inference": "vmp", **BROAD}
+    model = fit_formula("yes + no ~ arm * dev", CELLS, **options)
+    effects, at = model.effects(CELLS), pd.DataFrame({"arm": ["A", "B"]})
+    assert effects["mean"][0] == pytest.approx(0.0186, abs=3e-4)
+    yes = model.averages(CELLS, at).query("`class` == 'yes'")["mean"]
+    np.testing.assert_allclose(yes, [5100 / 50500, 6040 / 50500], atol=3e-4)
+
+    # Rows that hold no counts weigh what they are told to.
+    features, totals = CELLS[["arm", "dev"]], CELLS["yes"] + CELLS["no"]
+    assert model.effects(features)["mean"][0] == pytest.approx(-0.05, abs=2e-3)
+    pd.testing.assert_frame_equal(model.effects(features, 0.95, None, totals), effects)
+    with pytest.raises(ValueError, match="lack the column 'no'"):
+        model.effects(CELLS.drop(columns="no"))
+
+
+def test_counts_with_noise_weigh_the_same():
+    model = fit_formula("yes + no ~ arm + dev", CELLS, overdispersion=True)
+    expected = model.effects(CELLS[["arm", "dev"]])
+    pd.testing.assert_frame_equal(model.effects(CELLS), expected)
+
+
 def test_averages_are_mean_predictions(survey):
     rows = survey.head(600)
     model = fit_formula("y ~ scale(age) * area + pay", rows)
