@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from formulaic import model_matrix
+from formulaic import Formula, model_matrix
 
 from niceneuron.softmax import fit_formula
+from niceneuron.softmax._formula.parser import parse
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -115,6 +116,7 @@ def test_expressions_and_interactions(frame):
         ("y ~ `Body Mass (g)`^3", r"write I\(`Body Mass \(g\)`\*\*3\)"),
         ("y ~ (log(weight))**2", r"write I\(log\(weight\)\*\*2\)"),
         ("y ~ x + x:x", r"write I\(x\*\*2\)"),
+        ("y ~ (x + code)**1.5", "positive whole number"),
         ("y ~ I(x^2)", r"power with \*\*"),
         ("y ~ C('code')", "uses no column.*backticks"),
         ("y ~ day.dt.month", r"write I\(day.dt.month\)"),
@@ -204,6 +206,49 @@ def test_too_many_terms_are_refused_before_they_are_built(monkeypatch):
             fit_formula(formula, frame.head(20_000))
     with pytest.raises(ValueError, match="past the limit of 5000"):
         fit_formula("y ~ C(n)", frame)
+
+
+def joined(mark, n, name="x"):
+    return mark.join(f"{name}{i}" for i in range(n))
+
+
+@pytest.mark.parametrize(
+    ("right", "limit"),
+    [
+        (joined("*", 20), "10,000 terms"),
+        (f"({joined('+', 20)})**15", "10,000 terms"),
+        (".**9", "10,000 terms"),
+        (".^9", "10,000 terms"),
+        (":".join(f"(x{i} + g{i})" for i in range(20)), "10,000 terms"),
+        (f"({joined('*', 12)}):({joined('*', 12)})", "200,000 products"),
+        (joined(":", 20, "g"), "10 categorical factors"),
+    ],
+)
+def test_a_formula_that_explodes_is_refused(frame, right, limit):
+    wide = {f"x{i}": frame["x"] for i in range(20)}
+    wide |= {f"g{i}": frame["y"] for i in range(20)}
+    with pytest.raises(ValueError, match=f"past the limit of .*{limit}"):
+        fit_formula(f"y ~ {right}", frame[["y"]].assign(**wide))
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "a*b*c",
+        "(a + b):(b + c)",
+        "(a + b + c + d)**3",
+        "(c + a:b + d)^2",
+        "(a + b)**9",
+        "(a*b*c)**3",
+    ],
+)
+def test_crossing_gives_formulaics_terms_in_its_order(right):
+    parsed = parse(f"y ~ {right}", "yabcd")
+    assert parsed.restore(parsed.right) == str(Formula(right))
+
+
+def test_a_high_power_of_a_few_terms_is_all_their_interactions():
+    assert len(parse("y ~ (a + b + c + d)**1000000000", "yabcd").right) == 16
 
 
 def test_bad_tables(frame):

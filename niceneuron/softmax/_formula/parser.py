@@ -10,15 +10,21 @@ import re
 import tokenize as python
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.algos import tokenize
-from formulaic.parser.types import Token
+from formulaic.parser.types import Operator, OrderedSet, Term, Token
 
 from niceneuron._base.checks import some
 from niceneuron.softmax._formula.names import ALIAS, Names
+
+MAX_TERMS = 10_000
+# Many products can be one term, so they have a limit of their own.
+MAX_PRODUCTS = 200_000
 
 _WHOLE_COLUMN = re.compile(rf"(C\()?({ALIAS.pattern})(?(1)[,)].*)")
 _Kind = Token.Kind
@@ -79,7 +85,9 @@ def parse(
         response, forced = _response(left, names, rest, apart == [])
         others = [alias for alias in pool if alias not in response]
         terms = Formula.from_spec(
-            code, context={"__formulaic_variables_available__": others}
+            code,
+            parser=DefaultFormulaParser(operator_resolver=_Bounded()),
+            context={"__formulaic_variables_available__": others},
         )
     except (FormulaicError, SyntaxError, python.TokenError) as error:
         reason = ALIAS.sub(lambda m: str(names.columns.get(m[0])), str(error))
@@ -94,6 +102,56 @@ def parse(
     if both := [name for alias, name in parsed.features().items() if alias in response]:
         raise ValueError(f"Column {some(both)} is on both sides of the formula.")
     return parsed
+
+
+class _Bounded(DefaultOperatorResolver):
+    """formulaic's operators, where crossing stops before it makes too many terms."""
+
+    @property
+    def operators(self) -> list[Operator]:
+        bounded: dict[str, Any] = {
+            ":": _cross,
+            "*": lambda left, right: left | right | _cross(left, right),
+            "**": _power,
+            "^": _power,
+        }
+        return [
+            Operator(
+                each.symbol,
+                arity=2,
+                precedence=each.precedence,
+                associativity=each.associativity,
+                to_terms=bounded[each.symbol],
+            )
+            if each.symbol in bounded
+            else each
+            for each in super().operators
+        ]
+
+
+def _cross(left: OrderedSet, right: OrderedSet) -> OrderedSet:
+    terms: dict[Term, None] = {}
+    for done, (a, b) in enumerate(product(left, right), 1):
+        terms[a * b] = None
+        if len(terms) > MAX_TERMS or done > MAX_PRODUCTS:
+            raise ValueError(
+                f"The formula's interactions are past the limit of {MAX_TERMS:,} terms "
+                f"(or {MAX_PRODUCTS:,} products of terms). Cross fewer columns, or "
+                "only in pairs: (a + b + c)**2."
+            )
+    return OrderedSet(terms)
+
+
+def _power(base: OrderedSet, exponent: OrderedSet) -> OrderedSet:
+    times = " ".join(map(str, exponent))
+    if not times.isdecimal() or int(times) == 0:
+        raise FormulaicError("The right of ** must be a positive whole number.")
+    terms = base
+    for _ in range(int(times) - 1):
+        terms, last = _cross(terms, base), terms
+        if len(terms) == len(last):
+            break
+    return terms
 
 
 def _sides(names: Names) -> tuple[list[Token], list[Token]]:

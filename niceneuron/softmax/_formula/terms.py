@@ -18,6 +18,9 @@ from niceneuron._base.checks import Array, check_finite, select, some, warn
 from niceneuron.softmax._formula import columns
 from niceneuron.softmax._formula.parser import Parsed, whole_column
 
+# formulaic weighs every subset of a term's categorical factors.
+MAX_CROSSED = 10
+
 #: Prepared columns, by alias.
 Data = Mapping[str, pd.Series]
 
@@ -74,13 +77,20 @@ class Terms:
 
         # Evaluating a factor fixes its means and knots. One row of each category is
         # then enough for formulaic to lay out the design.
-        widths, needed = {}, np.arange(len(rows)) == 0
+        widths, coded, needed = {}, set(self.categorical), np.arange(len(rows)) == 0
         for code in self.factors():
             values = self.factor(code, data)
             widths[code] = values.shape[1]
             if code.startswith("C(") or values.dtype == object:
                 first = ~pd.DataFrame(values).duplicated().to_numpy()
                 widths[code], needed = max(first.sum() - 1, 1), needed | first
+                coded.add(code)
+        for term in parsed.right:
+            if len(coded.intersection(map(str, term.factors))) > MAX_CROSSED:
+                raise ValueError(
+                    f"The term {parsed.restore(term)} is past the limit of "
+                    f"{MAX_CROSSED} categorical factors. Cross fewer of them."
+                )
         terms = [[widths.get(str(f), 1) for f in t.factors] for t in parsed.right]
         check_width(sum(math.prod(map(int, term)) for term in terms) - 1)
         self.seen = {alias: spread(column) for alias, column in data.items()}
