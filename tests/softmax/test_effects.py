@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from formulaic import ModelSpec
 from scipy.special import softmax
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -189,6 +190,20 @@ def test_the_work_is_linear_in_the_columns(formula):
         return counter.get_total_flops()
 
     assert 2 < operations(16) / operations(4) < 5
+
+
+def test_a_categorys_levels_are_evaluated_together(monkeypatch):
+    frame = pd.DataFrame({"y": np.arange(300) % 2, "g": np.arange(300) // 10})
+    model = fit_formula("y ~ C(g)", frame, inference="vmp")
+    calls, evaluate = [], ModelSpec.get_model_matrix
+
+    def counted(*args, **kwargs):
+        calls.append(1)
+        return evaluate(*args, **kwargs)
+
+    monkeypatch.setattr(ModelSpec, "get_model_matrix", counted)
+    assert len(model.effects(frame)) == 2 * 29
+    assert len(calls) == 2
 
 
 def test_settings_may_be_split_into_blocks(survey, monkeypatch):

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,8 @@ class Changes:
             slopes = averager.slopes(np.concatenate(places).tolist(), np.hstack(values))
             ends = np.cumsum([len(columns) for columns in places])
             parts = iter(np.split(slopes, ends[:-1], axis=2))
-        chances = averager.probabilities(
-            self.set({alias: v}, data) for alias in plan for v in plan[alias] or []
-        )
+        each = (self._each({a: levels}, data) for a, levels in plan.items() if levels)
+        chances = averager.probabilities(chain.from_iterable(each))
         for alias, levels in plan.items():
             name = self.terms.features[alias]
             if levels is None:
@@ -68,27 +68,36 @@ class Changes:
                 yield name, contrast, next(chances) - baseline
 
     def settings(self, at: pd.DataFrame) -> Iterator[Setting]:
-        """Yield the change to the design for each row of ``at``."""
+        """Return the change to the design for each row of ``at``."""
         given = self.terms.prepare(at, every=False)
         if not given or len(given) < at.shape[1]:
             raise ValueError(
                 f"The columns of at ({some(at.columns)}) must be among the features "
                 f"({some(self.terms.features.values())})."
             )
-        for row in range(len(at)):
-            yield self.set({alias: c[row] for alias, c in given.items()}, self.data)
+        return self._each({a: c.tolist() for a, c in given.items()}, self.data)
 
-    def set(self, values: Mapping[str, Any], data: Data) -> Setting:
+    def _each(self, values: Mapping[str, list[Any]], data: Data) -> Iterator[Setting]:
+        """Yield the settings that give every row these columns' values, in turn."""
+        rows = list(zip(*values.values(), strict=True))
+        touched = (uses for uses in self._uses.values() if uses.keys() & values)
+        if all(uses.keys() <= values.keys() for uses in touched):
+            # The terms use nothing in which rows differ, so one row stands for all.
+            places, matrix = self._set(values, data, len(rows))
+            yield from ((places, row[None]) for row in matrix)
+        else:
+            n_rows = len(next(iter(data.values())))
+            for row in rows:
+                yield self._set(dict(zip(values, row, strict=True)), data, n_rows)
+
+    def _set(self, values: Mapping[str, Any], data: Data, n_rows: int) -> Setting:
         """Return the design's columns that change as these columns take ``values``."""
         terms = [term for term, uses in self._uses.items() if uses.keys() & values]
         used = {alias: data[alias] for term in terms for alias in self._uses[term]}
-        # One row stands for all, unless they differ in something that the terms use.
-        alike = used.keys() <= values.keys() and not any(map(np.ndim, values.values()))
-        n_rows = 1 if alike else len(next(iter(used.values())))
         for alias, value in values.items():
             dtype = used[alias].dtype
             if isinstance(dtype, pd.CategoricalDtype):
-                labels = dtype.categories.union([value], sort=False)
+                labels = dtype.categories.union(pd.Series(value).unique(), sort=False)
                 dtype = pd.CategoricalDtype(labels, dtype.ordered)
             elif dtype.kind in "biu":
                 dtype = None
@@ -107,7 +116,8 @@ class Changes:
         if len(seen) > 1:  # A spline or a root may not exist beyond the data.
             down = np.where(x >= seen[0], np.maximum(down, seen[0]), down)
             up = np.where(x <= seen[-1], np.minimum(up, seen[-1]), up)
-        (places, low), (_, high) = (self.set({alias: v}, data) for v in (down, up))
+        ends = (self._set({alias: v}, data, len(x)) for v in (down, up))
+        (places, low), (_, high) = ends
         return places, (high - low) / (up - down)[:, None]
 
 
