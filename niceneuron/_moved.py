@@ -9,6 +9,7 @@ from typing import Any
 
 #: Each old path, with the modules that now hold what it held.
 MOVED: dict[str, tuple[str, ...]] = {
+    "niceneuron.softmax._noisy": ("niceneuron.softmax._formats",),
     "niceneuron.softmax.formula_parser": ("niceneuron.softmax._formula.parser",),
     "niceneuron.softmax.formula_terms": ("niceneuron.softmax._formula.terms",),
     "niceneuron.softmax.classifier": ("niceneuron._base.classifier",),
@@ -17,7 +18,7 @@ MOVED: dict[str, tuple[str, ...]] = {
         "niceneuron._base.linalg",
     ),
     "niceneuron.softmax.design": (
-        "niceneuron.softmax._format1",
+        "niceneuron.softmax._formats",
         "niceneuron.softmax._solver.blocks",
     ),
     "niceneuron.softmax.elbo": ("niceneuron.softmax._solver.elbo",),
@@ -28,7 +29,7 @@ MOVED: dict[str, tuple[str, ...]] = {
     ),
     "niceneuron.softmax.limits": ("niceneuron._base.limits",),
     "niceneuron.softmax.posterior": (
-        "niceneuron.softmax._format1",
+        "niceneuron.softmax._formats",
         "niceneuron.softmax._gaussian",
     ),
     "niceneuron.softmax.start": ("niceneuron.softmax._solver.start",),

@@ -261,6 +261,7 @@ class BayesPointMachine(Classifier):
         BayesPointMachine
             This model.
         """
+        checks.check_number("prior_scale", self.prior_scale, 1e-50, 1e50)
         X, target, weight = self._read_training(X, y, sample_weight)
         if target.table is not None:
             raise ValueError(

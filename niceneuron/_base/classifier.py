@@ -21,7 +21,6 @@ from niceneuron._base.targets import Target, read_target
 class Classifier(ClassifierMixin, Stored, ABC):
     """A scikit-learn classifier that is fitted once it has a ``_posterior``."""
 
-    prior_scale: float
     intercept_scale: float
     classes: Any
     tol: float
@@ -74,7 +73,6 @@ class Classifier(ClassifierMixin, Stored, ABC):
 
         A sparse X stays sparse, so that size limits can be checked first.
         """
-        checks.check_number("prior_scale", self.prior_scale, 1e-50, 1e50)
         checks.check_number("intercept_scale", self.intercept_scale, 1e-50, 1e50)
         checks.check_number("tol", self.tol, 0)
         checks.check_number("max_iter", self.max_iter, 1, whole=True)

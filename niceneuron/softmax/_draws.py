@@ -1,5 +1,6 @@
 """The exact posterior, as draws by Hamiltonian Monte Carlo."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +15,13 @@ from niceneuron.softmax._solver.blocks import Problem, total
 from niceneuron.softmax._solver.mixing import Mixing, mixing
 from niceneuron.softmax._solver.prior import Prior
 
-# Sampling stops at this effective size, where an sd is good to about 1%.
+# The effective size at which a long run stops, where an sd is good to about 1%.
 ENOUGH = 4000
-# Trajectories between two looks at the effective size, and the most draws kept.
-ROUND, MOST_DRAWS = 125, 16_000
+# The fewest trajectories between two looks at the chains, and the most draws kept.
+ROUND, MOST_DRAWS = 20, 16_000
+# A short run's budget in multiplications, which is a few seconds' work, and the
+# gradients that it usually needs and may take.
+BUDGET, USUAL_GRADIENTS, MOST_GRADIENTS = 1e10, 1000, 4000
 # Scores worked on at once, over all the chains.
 CACHE_CELLS = 2**17
 
@@ -83,12 +87,46 @@ def log_posterior(problem: Problem) -> hmc.Target:
     return target
 
 
-@torch.inference_mode()
-def sample_posterior(
+def long_run(
     problem: Problem, start: Gaussian, most: int, seed: int, progress: bool
 ) -> tuple[Sampled, Mixing]:
     """Sample until the draws are enough, or each chain has taken ``most``."""
-    target, generator = log_posterior(problem), torch.Generator().manual_seed(seed)
+    return _sample(log_posterior(problem), start, ENOUGH, most, seed, progress)
+
+
+def short_run(
+    problem: Problem, start: Gaussian, most: int, seed: int, progress: bool
+) -> tuple[Sampled, Mixing] | None:
+    """Sample only until the chains have mixed. Return None if that is too dear."""
+    prior = problem.prior
+    # A score's exponential costs about as much as 30 multiplications.
+    cost = problem.n_rows * prior.n_classes * (prior.size + 30) + problem.n_weights**2
+    affordable = min(int(BUDGET / (hmc.CHAINS * cost)), MOST_GRADIENTS)
+    if affordable < USUAL_GRADIENTS:
+        return None
+    target, calls = log_posterior(problem), itertools.count()
+
+    def rationed(position: Tensor) -> tuple[Tensor, Tensor]:
+        if next(calls) > affordable:
+            raise TimeoutError
+        return target(position)
+
+    try:
+        sampled, mixed = _sample(rationed, start, 0, most, seed, progress)
+    except TimeoutError:
+        return None
+    return (sampled, mixed) if mixed.sound else None
+
+
+def _sample(
+    target: hmc.Target,
+    start: Gaussian,
+    enough: int,
+    most: int,
+    seed: int,
+    progress: bool,
+) -> tuple[Sampled, Mixing]:
+    generator = torch.Generator().manual_seed(seed)
     factor = torch.cat([torch.block_diag(*start.own), start.shared.flatten(0, 1)], 1)
     # The triangular root with a positive diagonal is unique, so a seed means the
     # same whichever factor the Gaussian holds.
@@ -100,17 +138,18 @@ def sample_posterior(
         state = hmc.warm_up(target, state, generator, bar.update)
         bar.set_description("Sampling")
         while len(kept) < most:
-            for _ in range(min(max(ROUND, len(kept) // 4), max(most, 4) - len(kept))):
+            more = max(ROUND, len(kept) // 4) if kept else max(60, enough // hmc.CHAINS)
+            for _ in range(min(more, max(most, 4) - len(kept))):
                 state, _ = hmc.step(target, state, generator)
                 kept.append(state.position)
                 bar.update()
             mixed = mixing(torch.stack(kept))
-            bar.set_postfix_str(f"worth {mixed.effective_size:.0f} of {ENOUGH} draws")
-            if mixed.effective_size >= ENOUGH:
+            bar.set_postfix_str(f"worth {mixed.effective_size:.0f} draws")
+            if mixed.sound and mixed.effective_size >= enough:
                 break
     draws = torch.cat(kept)
     order = torch.randperm(len(draws), generator=generator, device="cpu")[:MOST_DRAWS]
-    return _summarise(problem.prior, draws[order]), mixed
+    return _summarise(start.prior, draws[order]), mixed
 
 
 def _summarise(prior: Prior, draws: Tensor) -> Sampled:

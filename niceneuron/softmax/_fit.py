@@ -1,75 +1,160 @@
 """From checked arrays to a posterior: the solver's stages, in order."""
 
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from niceneuron._base.progress import progress_bar
-from niceneuron.softmax._gaussian import Gaussian, corrected, mean_field
-from niceneuron.softmax._noisy import with_noise
-from niceneuron.softmax._solver import dispersion, vmp
+from niceneuron.softmax import _draws
+from niceneuron.softmax._calibration import calibrated
+from niceneuron.softmax._gaussian import Gaussian
+from niceneuron.softmax._posterior import Posterior
+from niceneuron.softmax._solver import curvature, learning, soundness
 from niceneuron.softmax._solver.blocks import Problem, split_rows
 from niceneuron.softmax._solver.elbo import Point
+from niceneuron.softmax._solver.mixing import Mixing
 from niceneuron.softmax._solver.prior import make_prior
+from niceneuron.softmax._solver.scales import Scales
 from niceneuron.softmax._solver.stopping import run
+from niceneuron.softmax._student import Student
+from niceneuron.softmax._units import Units
 from niceneuron.softmax.bounds import BOUNDS
 
-if TYPE_CHECKING:
-    from niceneuron.softmax.regression import SoftmaxRegression
+# The degrees of freedom of the prior on a column's variance, or a class's.
+NU = 3
+
+
+class Settings(NamedTuple):
+    """The estimator's options, once the data and the other options have decided."""
+
+    prior_scale: float | None
+    """None to learn it."""
+    intercept_scale: float
+    pinned: int | None
+    noisy: bool
+    bound: str
+    covariance: str
+    inference: str
+    seed: int
+    tol: float
+    max_iter: int
+    progress: bool
 
 
 class Fit(NamedTuple):
-    """What a fit found. Only the posterior is small enough to keep."""
+    """What a fit found."""
 
-    problem: Problem
-    point: Point
-    posterior: Gaussian
+    posterior: Posterior
+    inference: str
+    """What the posterior is: "vmp", "mcmc" or "cautious"."""
     trace: list[float]
     """The ELBO after each iteration."""
     converged: bool
+    widening: float
+    """See :func:`~.soundness.widening`."""
+    mixing: Mixing | None = None
 
 
 @torch.inference_mode()
 def fit(
-    options: "SoftmaxRegression",
-    pinned: int | None,
-    X: Tensor,
-    counts: Tensor,
-    repeats: Tensor,
+    settings: Settings, units: Units, X: Tensor, counts: Tensor, repeats: Tensor
 ) -> Fit:
     """Fit (N, K) rows and their (C, N) counts, each row seen ``repeats`` times."""
     # The log of each row's multinomial coefficient completes the ELBO.
-    orderings = (counts.sum(0) + 1).lgamma_() - (counts + 1).lgamma_().sum(0)
-    constant = orderings.dot(repeats).item()
+    constant = 0.0
+    if (counts.amax(0) != 1).any() or counts.sum() != len(X):
+        orderings = (counts.sum(0) + 1).lgamma_() - (counts + 1).lgamma_().sum(0)
+        constant = orderings.dot(repeats).item()
     if (repeats != 1).any():
         counts = counts * repeats
-    scales = options.prior_scale, options.intercept_scale
-    prior = make_prior(len(counts), pinned, X.shape[1], *scales, X.device)
-    if options.overdispersion:
-        # The data then hold the intercepts loosely, so that their prior would push a
-        # column's offset into its slopes. It is put at the columns' means instead.
-        prior = dispersion.widen(prior, counts)
-        prior = prior.for_rows(X, repeats, centred=True, scaled=options.standardise)
-    else:
-        # Each count weighs the same, however the counts are split into rows.
-        prior = prior.for_rows(
-            X, counts.sum(0), options.standardise, options.standardise
-        )
-    blocks = split_rows(prior, X, counts, repeats)
-    problem = Problem(prior, blocks, BOUNDS[options.bound])
-
     trace = []
-    with progress_bar("Fitting", options.progress) as bar:
+    with progress_bar("Fitting", settings.progress) as bar:
 
         def report(elbo: float) -> None:
             trace.append(elbo + constant)
             bar.set_postfix_str(f"ELBO {trace[-1]:.3f}", refresh=False)
             bar.update()
 
-        method = dispersion if options.overdispersion else vmp
-        rules = options.tol, options.max_iter, report
-        (point, *_), converged = run(problem, method.init, method.step, *rules)
-    finish = corrected if options.covariance == "corrected" else mean_field
-    posterior = (with_noise if options.overdispersion else finish)(problem, point)
-    return Fit(problem, point, posterior, trace, converged)
+        rules = settings.tol, settings.max_iter, report
+        problem, point, converged = run(
+            pose(settings, units, X, counts, repeats), *rules
+        )
+
+    if settings.covariance == "mean-field":
+        q = Gaussian(problem.prior, point.mean, point.root, point.root[..., :0])
+        return Fit(q, "vmp", trace, converged, math.nan)
+    usual, least = soundness.curvatures(problem, point)
+    gaussian = _corrected(problem, point, usual)
+    widening = soundness.widening(problem, usual, least)
+    auto, sampled = settings.inference == "auto", None
+    unsound = auto and widening > soundness.MOST_WIDENING
+    chains = problem, gaussian, settings.max_iter, settings.seed, settings.progress
+    if settings.inference == "mcmc":
+        sampled = _draws.long_run(*chains)
+    elif unsound and converged and not problem.noisy:
+        sampled = _draws.short_run(*chains)
+    predictor = None
+    if auto and problem.ties is not None and not problem.noisy:
+        predictor = calibrated(problem, point, gaussian)
+    if sampled:
+        draws = replace(sampled[0], predictor=predictor)
+        return Fit(draws, "mcmc", trace, converged, widening, sampled[1])
+    if unsound:
+        predictor, gaussian = predictor or gaussian, _corrected(problem, point, least)
+    if problem.ties is not None:
+        gaussian = gaussian.loosened(learning.column_doubt(problem, point))
+    gaussian = replace(gaussian, predictor=predictor)
+    return Fit(gaussian, "cautious" if unsound else "vmp", trace, converged, widening)
+
+
+def pose(
+    settings: Settings, units: Units, X: Tensor, counts: Tensor, repeats: Tensor
+) -> Problem:
+    """Set the prior, and the first value of each scale that is to be learnt."""
+    (rows, columns), classes = X.shape, len(counts)
+    scale, intercept_scale = settings.prior_scale or 1.0, settings.intercept_scale
+    scales, ties = {}, None
+    if settings.prior_scale is None and columns:
+        ties = torch.as_tensor(units.ties, device=X.device)
+        # At the floor, the columns together move a score by about 1. Without it a
+        # modest effect is shrunk to nothing, with an interval that is sure of that.
+        count = int(units.ties.max()) + 1
+        floor, first = 1 / count, min(4 / count, 1.0)
+        variance = X.new_full((count,), first)
+        scales["columns"], scale = Scales(variance, NU, 5.0, floor=floor), first**0.5
+    if settings.noisy:
+        scales["classes"] = Scales(X.new_full((classes,), 0.25), NU, 1.0)
+        scales["rows"] = Scales(X.new_ones(rows), 1, shares=repeats / repeats.sum())
+        # Reach every class's frequency in two sds. Otherwise a very rare class is
+        # more cheaply explained by huge noise, and is predicted to be often common.
+        pooled = (counts.sum(1) + 0.5).log()
+        intercept_scale *= max(1.0, (pooled - pooled.mean()).abs().max().item() / 2)
+
+    shape = classes, settings.pinned, columns
+    prior = make_prior(*shape, scale, intercept_scale, X.device)
+    if units.centre.any() or (units.size != 1).any():
+        prior = prior._replace(
+            centre=X.new_tensor(units.centre), spread=X.new_tensor(units.size)
+        )
+    if units.mixing is not None:
+        mixed, matrix = (torch.as_tensor(a, device=X.device) for a in units.mixing)
+        prior = prior._replace(mixing=(mixed, matrix))
+    prior = prior.spanning(X, repeats if settings.noisy else counts.sum(0))
+    blocks = split_rows(prior, X, counts, repeats)
+    return Problem(prior, blocks, BOUNDS[settings.bound], scales, ties)
+
+
+def _corrected(problem: Problem, point: Point, weights: list[Tensor]) -> Gaussian:
+    """Keep q's means, and take as covariance the inverse of H at these weights."""
+    own, shared = curvature.inverse_factors(problem, weights)
+    if not problem.noisy:
+        return Gaussian(problem.prior, point.mean, own, shared)
+    freedom, drift = learning.noise_doubt(problem, point)
+    repeats = torch.cat([block.repeats for block in problem.blocks])
+    typical = problem.scales["rows"].variance @ repeats / repeats.sum()
+    noise_sd = (problem.scales["classes"].variance * typical).sqrt()
+    own = torch.cat([own, drift[..., None]], 2)
+    return Student(problem.prior, point.mean, own, shared, noise_sd, freedom)

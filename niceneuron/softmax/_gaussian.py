@@ -1,17 +1,15 @@
 """The Gaussian posterior: q itself, or q's means with the corrected covariance."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import torch
 from scipy.special import ndtri
 from torch import Tensor
 
 from niceneuron.softmax._posterior import CHUNK_CELLS, Posterior
-from niceneuron.softmax._solver.blocks import Problem, outer
-from niceneuron.softmax._solver.curvature import inverse_factors
-from niceneuron.softmax._solver.elbo import Point
+from niceneuron.softmax._solver.blocks import outer
 from niceneuron.softmax._tilt import LOG_FLOOR
-from niceneuron.softmax.bounds import tilted
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,13 @@ class Gaussian(Posterior):
         mean, sd = self.moments(against)
         reach = ndtri((1 + level) / 2) * sd
         return mean - reach, mean + reach
+
+    def loosened(self, pulls: Tensor) -> Self:
+        """Add the variance that comes of independent (F, D, any) pulls on the means."""
+        shared = self.shared.flatten(0, 1)
+        moves = (shared @ (shared.T @ pulls.flatten(0, 1))).view(pulls.shape)
+        moves += self.own @ (self.own.mT @ pulls)
+        return replace(self, shared=torch.cat([self.shared, moves], 2))
 
     @property
     def n_sources(self) -> int:
@@ -123,26 +128,3 @@ def even_normals(size: int, n: int) -> Tensor:
             generator = torch.Generator().manual_seed(0)
             draws = torch.randn(size, n, generator=generator, dtype=torch.float64)
     return draws / draws.square().mean(1, keepdim=True).sqrt()
-
-
-def mean_field(problem: Problem, point: Point) -> Gaussian:
-    """Return q itself."""
-    return Gaussian(problem.prior, point.mean, point.root, point.root[..., :0])
-
-
-def corrected(problem: Problem, point: Point) -> Gaussian:
-    """Keep q's means, and take as covariance the inverse of H at the expected counts.
-
-    Those are the tilted bound's, whichever bound found q. Where there is noise, H is
-    the ELBO's own curvature, with the noise free to give way.
-    """
-    means, weights = problem.prior.fill(point.mean), []
-    for block, local in zip(problem.blocks, point.locals, strict=True):
-        if point.noise is not None:
-            weights.append(local.curvature)
-        elif problem.bound is tilted and local.start is not None:
-            weights.append(local.start.clamp_min(LOG_FLOOR).exp_().mul_(block.totals))
-        else:
-            tilt = tilted(means @ block.features, local.variance).gradient
-            weights.append(tilt.mul_(block.totals))
-    return Gaussian(problem.prior, point.mean, *inverse_factors(problem, weights))

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, cat
@@ -24,6 +24,8 @@ class Posterior(ABC):
     """
 
     prior: Prior
+    predictor: "Posterior | None" = field(default=None, kw_only=True)
+    """What :meth:`predict` averages over, if not this."""
 
     @abstractmethod
     def moments(self, against: int | None = None) -> tuple[Tensor, Tensor]:
@@ -78,6 +80,8 @@ class Posterior(ABC):
 
     def predict(self, X: Tensor, n_draws: int, expand: bool = False) -> Tensor:
         """Average the (N, C) class probabilities over the posterior."""
+        if self.predictor is not None:
+            return self.predictor.predict(X, n_draws, expand)
         average = self.expand(X) if expand else Posterior.expand(self, X)
         if len(rest := average[:, 0].isnan().nonzero()[:, 0]):
             for rows, p in self._probabilities(X[rest], n_draws):

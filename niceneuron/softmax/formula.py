@@ -13,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from niceneuron._base import limits
 from niceneuron._base.checks import Array, check_same_rows, select
 from niceneuron._base.stored import Stored, all_or_nothing
-from niceneuron.softmax import _effects
+from niceneuron.softmax import _effects, _options
 from niceneuron.softmax._formula.changes import Changes, anonymous
 from niceneuron.softmax._formula.columns import read_labels
 from niceneuron.softmax._formula.parser import parse
 from niceneuron.softmax._formula.rows import Rows, read_rows
 from niceneuron.softmax._formula.terms import Terms
+from niceneuron.softmax._formula.units import term_units
 from niceneuron.softmax.regression import Draws, SoftmaxRegression
 
 
@@ -120,7 +121,7 @@ class FormulaRegression(ClassifierMixin, Stored):
         The reason for each of the others, under its label in the frame's index.
         Rows that have no count or no weight are listed too.
     weights_ : ndarray or None
-        The weight with which each used row was fitted; None in a 0.1.0 pickle.
+        The weight with which each used row was fitted; None in a format 1 pickle.
     effective_size_ : float or None
         The weighted number of labels or counts: Kish's size, for survey weights.
 
@@ -170,19 +171,19 @@ class FormulaRegression(ClassifierMixin, Stored):
         target, counted = rows.target(), len(self.response_) > 1
         target = target if counted else read_labels(target, parsed.forced)
         regression = clone(self.regression or SoftmaxRegression())
-        regression._min_features = 0
+        regression._min_features, options = 0, regression.get_params()
 
         def check_width(width: int) -> None:
             n, classes = len(target), target.shape[1] if counted else target.nunique()
             limits.check_features(n, width)
-            corrected = regression.covariance == "corrected"
-            free = classes - (not (regression.symmetric or regression.overdispersion))
-            limits.check_regression(n, width, classes, free, corrected)
+            _options.check_size(options, n, width, classes)
 
         self._terms = Terms(parsed, rows.features, check_width)
         design = _for_regression(self._terms.evaluate(rows.features))
-        weights = rows.survey_weighted(by_count=not regression.overdispersion)
-        self.regression_ = regression.fit(design, target, weights)
+        noisy = counted and _options.has_noise(options, target.to_numpy().T)
+        weights = rows.survey_weighted(by_count=not noisy)
+        measure = partial(term_units, self._terms, rows.features)
+        self.regression_ = regression._fit(design, target, weights, measure)
         self.categories_ = self._terms.categories()
         sizes = weights * (target.to_numpy().sum(1) if counted else 1)
         self.effective_size_ = float(sizes.sum())

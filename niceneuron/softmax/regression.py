@@ -1,5 +1,6 @@
 """Bayesian softmax regression as a scikit-learn classifier."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,13 +14,13 @@ from niceneuron._base.checks import Array
 from niceneuron._base.classifier import Classifier
 from niceneuron._base.stored import all_or_nothing
 from niceneuron._base.targets import place_of, read_target
-from niceneuron.quality import warn_experimental
-from niceneuron.softmax import _effects, _fit, _format1
+from niceneuron.softmax import _effects, _fit, _formats, _options
 from niceneuron.softmax._diagnostics import verdicts
-from niceneuron.softmax._diagnostics.evidence import Data
-from niceneuron.softmax._draws import sample_posterior
+from niceneuron.softmax._diagnostics.evidence import Data, Record
 from niceneuron.softmax._posterior import Posterior
-from niceneuron.softmax.bounds import BOUNDS
+from niceneuron.softmax._solver.mixing import Mixing
+from niceneuron.softmax._student import Student
+from niceneuron.softmax._units import Measure, Units, robust_units
 
 
 class Draws(NamedTuple):
@@ -32,26 +33,27 @@ class Draws(NamedTuple):
 
 
 class SoftmaxRegression(Classifier):
-    """Multinomial regression with a Gaussian posterior, by message passing.
+    """Bayesian multinomial regression that learns its own prior.
 
     Class c has the score ``coef_[c] @ x + intercept_[c]``, and the class
-    probabilities are the softmax of the scores. One class is pinned at zero, and
-    every other weight has an independent normal prior with mean zero. Features are
-    used as given. That is Infer.NET's model. For real data consider ``symmetric``,
-    ``standardise`` and, with counts, ``overdispersion``, which are in preview.
+    probabilities are the softmax of the scores. Give it raw columns: with no options
+    the fit does not depend on their units, or on what the classes are called. An
+    ``"auto"`` gives way to any other option that excludes it. :meth:`infer_net` is
+    the simpler model of Infer.NET's user guide.
 
     Quality band: stable, except where a parameter says otherwise.
 
     Parameters
     ----------
-    prior_scale : float, default=1.0
-        The prior standard deviation of each coefficient.
-    intercept_scale : float, default=1.0
+    prior_scale : float or "auto", default="auto"
+        The prior standard deviation of each coefficient, for one unit of its column.
+        "auto" learns one for each column, by empirical Bayes.
+    intercept_scale : float, default=5.0
         The prior standard deviation of each intercept.
     reference : label, optional
-        The pinned class; by default the last of ``classes_``. It is part of the
-        prior, so it changes the fit, most of all for rare classes. Inside
-        ``cross_val_predict``, which recodes the labels, give its sorted position.
+        The class from which the weights are stated. With ``symmetric=False`` it is
+        pinned at zero in the prior too, and is by default the last of ``classes_``.
+        Inside ``cross_val_predict``, which recodes labels, give its sorted position.
     classes : array-like, optional
         All the classes, including any that the data lack. It also names the
         columns of a table of counts that has no names.
@@ -63,22 +65,21 @@ class SoftmaxRegression(Classifier):
         "corrected" lets the classes vary together, as they do in the exact
         posterior. "mean-field" is Infer.NET's answer, with the same means and
         intervals that are too narrow.
-    symmetric : bool, default=False
-        Pin no class, so that the fit does not depend on what the classes are called.
-        The weights are then stated from their average over the classes.
-    standardise : bool, default=False
-        Put the prior on centred columns of unit variance, so that the fit does not
-        depend on their units. The results are still in those units.
-    overdispersion : bool, default=False
-        Add normal noise to each row's scores, with a learnt scale for each class, for
-        counts that vary more than a multinomial's. The weights' posterior is then
-        Student's t, and predictions include the noise. It implies ``symmetric``, and
-        needs counts and the default ``bound`` and ``covariance``. The intercepts' prior
-        moves to the columns' means, and widens if some class is very rare or common.
-    inference : {"vmp", "mcmc"}, default="vmp"
-        "mcmc" goes on to draw from the exact posterior by Hamiltonian Monte Carlo,
-        and every method then answers from the draws. It is in preview, and takes
-        neither ``overdispersion`` nor a mean-field ``covariance``.
+    symmetric : bool, default=True
+        Give every class the same prior, and pin none. Without a ``reference`` the
+        weights are stated from their average over the classes.
+    standardise : bool, default=True
+        Put the prior on columns that are centred at their medians, and divided by a
+        robust standard deviation. The results are still in the columns' own units.
+    overdispersion : bool or "auto", default="auto"
+        Add normal noise of a learnt scale to each row's scores, since real counts vary
+        more than a multinomial's. "auto" does so for counts. Pass False if every count
+        is an independent person or trial. Noise implies ``symmetric``, and needs the
+        default ``bound`` and ``covariance``, and no MCMC.
+    inference : {"auto", "vmp", "mcmc"}, default="auto"
+        "vmp" is the Gaussian from message passing. "mcmc" goes on to draw from the
+        exact posterior at the learnt scales. "auto" keeps the Gaussian where it is
+        sound, and otherwise samples briefly or, if that is too dear, widens it.
     random_state : int, RandomState or None, default=0
         The seed of the sampler.
     tol : float, default=1e-5
@@ -99,8 +100,8 @@ class SoftmaxRegression(Classifier):
     classes_ : ndarray of shape (C,)
         Sorted for labels, and in column order for counts.
     coef_ : ndarray of shape (C, K)
-        The posterior means of the coefficients. The pinned class's are zero, and with
-        none pinned they sum to zero over the classes.
+        The posterior means of the coefficients. Those of ``reference_`` are zero,
+        and without one they sum to zero over the classes.
     coef_sd_ : ndarray of shape (C, K)
         Their standard deviations, according to ``covariance``.
     intercept_ : ndarray of shape (C,)
@@ -108,14 +109,20 @@ class SoftmaxRegression(Classifier):
     intercept_sd_ : ndarray of shape (C,)
         Their standard deviations.
     reference_ : label
-        The pinned class, or None.
+        The class from which the weights are stated, or None.
+    prior_sd_ : ndarray of shape (K,)
+        The prior standard deviation of each coefficient, in its column's own units.
+    inference_ : {"vmp", "mcmc", "cautious"}
+        Whether the posterior is the Gaussian, draws, or the widened Gaussian.
     noise_sd_ : ndarray of shape (C,)
-        The standard deviation of each class's noise. Only with ``overdispersion``.
-    r_hat_, ess_ : float
-        The chains' largest split R-hat and smallest effective sample size. Only
-        with ``inference="mcmc"``.
+        The standard deviation of each class's noise, if there is any.
+    r_hat_ : float
+        The chains' largest split R-hat, if there are draws.
+    ess_ : float
+        Their smallest effective sample size.
     elbo_ : float
-        The lower bound on the log evidence, multinomial coefficients included.
+        The lower bound on the log evidence at the learnt scales, multinomial
+        coefficients included.
     elbo_trace_ : ndarray of shape (``n_iter_``,)
         The ELBO after each iteration.
     n_iter_ : int
@@ -133,27 +140,30 @@ class SoftmaxRegression(Classifier):
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> model = SoftmaxRegression().fit(X, y)
-    >>> model.predict_proba(X[:1]).round(2)
-    array([[0.98, 0.02, 0.  ]])
+    >>> model.predict_proba(X[[0, 50, 100]]).round(1)
+    array([[1., 0., 0.],
+           [0., 1., 0.],
+           [0., 0., 1.]])
     >>> model.coef_sd_.shape
     (3, 4)
     """
 
     _posterior: Posterior
+    _widening = math.nan
 
     def __init__(
         self,
-        prior_scale: float = 1.0,
-        intercept_scale: float = 1.0,
+        prior_scale: float | str = "auto",
+        intercept_scale: float = 5.0,
         *,
         reference: Any = None,
         classes: Any = None,
         bound: str = "tilted",
         covariance: str = "corrected",
-        symmetric: bool = False,
-        standardise: bool = False,
-        overdispersion: bool = False,
-        inference: str = "vmp",
+        symmetric: bool = True,
+        standardise: bool = True,
+        overdispersion: bool | str = "auto",
+        inference: str = "auto",
         random_state: Any = 0,
         tol: float = 1e-5,
         max_iter: int = 500,
@@ -178,7 +188,23 @@ class SoftmaxRegression(Classifier):
         self.progress = progress
         self.device = device
 
-    @all_or_nothing
+    @classmethod
+    def infer_net(
+        cls,
+        prior_scale: float | str = 1.0,
+        intercept_scale: float = 1.0,
+        **options: Any,
+    ) -> Self:
+        """Return the model of Infer.NET's user guide, which the book derives.
+
+        The last class is pinned, every other weight has a standard normal prior on
+        the columns as given, and the posterior is always the Gaussian. It is for
+        learning and for checking, not for real data. ``options`` are the class's own.
+        """
+        guide = dict.fromkeys(["symmetric", "standardise", "overdispersion"], False)
+        options = {**guide, "inference": "vmp", **options}
+        return cls(prior_scale, intercept_scale, **options)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the posterior.
 
@@ -199,60 +225,17 @@ class SoftmaxRegression(Classifier):
         Warns
         -----
         FitWarning
-            If the counts are overdispersed, a column defeats the prior, or the
-            Gaussian is doubtful. The message names the option that cures it.
+            If a default was turned off that these data need. The message names it.
         """
-        self._check_options()
-        X, target, weights = self._read_training(X, y, sample_weight)
-        if self.bound == "taylor":
-            warn_experimental(
-                'bound="taylor"',
-                "it is not a bound, so the ELBO may exceed the log evidence, and it is "
-                "poor where the posterior is wide.",
-            )
-        self.classes_, self._order = target.classes, target.order
-        classes, pinned, self.reference_ = len(self.classes_), None, None
-        if not (self.symmetric or self.overdispersion):
-            named = self.classes_[-1] if self.reference is None else self.reference
-            pinned = place_of(named, self.classes_)
-            self.reference_ = self.classes_[pinned]
-        free, corrected = classes - (pinned is not None), self.covariance == "corrected"
-        limits.check_regression(X.shape[0], X.shape[1], classes, free, corrected)
-        if self.inference == "mcmc":
-            limits.check_sampler(X.shape[0], X.shape[1], free)
-        data = Data.of(self._densify(X), target.counts(), weights)
-        if self.overdispersion and data.counts.sum(0).max() < 1.01:
-            raise ValueError(
-                "overdispersion=True needs counts, but y has at most one in each row. "
-                "Labels and proportions cannot show overdispersion: pass each "
-                "sample's counts as a row, or use overdispersion=False."
-            )
-
-        found = _fit.fit(self, pinned, *map(self._tensor, data))
-        self._posterior, self.converged_ = found.posterior, found.converged
-        self.elbo_trace_ = np.array(found.trace)
-        self.elbo_, self.n_iter_ = found.trace[-1], len(found.trace)
-        if self.inference == "mcmc":
-            seed = check_random_state(self.random_state).randint(2**31 - 1)
-            self._posterior, (self.r_hat_, self.ess_) = sample_posterior(
-                found.problem, found.posterior, self.max_iter, seed, self.progress
-            )
-            self.converged_ = not any(
-                each.problem for each in verdicts.check_convergence(self)
-            )
-        means, sds = (part.cpu().numpy() for part in self._posterior.moments())
-        self.coef_, self.intercept_ = means[:, :-1], means[:, -1]
-        self.coef_sd_, self.intercept_sd_ = sds[:, :-1], sds[:, -1]
-        if found.point.noise is not None:
-            self.noise_sd_ = found.point.noise[:, 0].sqrt().cpu().numpy()
-        verdicts.warn(self, data)
-        return self
+        return self._fit(X, y, sample_weight, robust_units)
 
     def predict_proba(self, X: Any) -> Array:
         """Return the (N, C) class probabilities, averaged over the posterior.
 
         The average is over fixed draws, or by an expansion where that is as good.
-        It is repeatable, and a row's answer does not depend on the other rows.
+        It is repeatable, and a row's answer does not depend on the other rows. With
+        few rows for each weight, the defaults make it surer or less sure if
+        leave-one-out shows that it should be.
         """
         rows = self._rows(X)
         average = self._posterior.predict(rows, self._n_draws(), self.n_draws is None)
@@ -342,6 +325,8 @@ class SoftmaxRegression(Classifier):
         limits.check_draws(n, size, "Draw fewer at a time, with different seeds")
         seed = check_random_state(random_state).randint(2**31 - 1)
         weights = self._posterior.sample(int(n), seed).cpu().numpy()
+        if self.reference_ is not None:
+            weights = weights - weights[:, [place_of(self.reference_, self.classes_)]]
         return Draws(weights[..., :-1], weights[..., -1])
 
     def effects(
@@ -387,7 +372,62 @@ class SoftmaxRegression(Classifier):
         counts = read_target(y, len(rows), self.classes_, fitted=True).counts()
         checks.check_same_rows(X=X, y=y, sample_weight=sample_weight)
         weights = checks.read_weights(sample_weight, len(rows))
-        return verdicts.tabulate(self, Data.of(rows, counts, weights))
+        return verdicts.tabulate(self._record(), Data.of(rows, counts, weights))
+
+    @all_or_nothing
+    def _fit(self, X: Any, y: Any, sample_weight: Any, measure: Measure) -> Self:
+        """Fit, with the columns in the units that ``measure`` finds."""
+        _options.check(options := self.get_params())
+        X, target, weights = self._read_training(X, y, sample_weight)
+        self.classes_, self._order = target.classes, target.order
+        _options.check_size(options, X.shape[0], X.shape[1], len(self.classes_))
+        X, counts = self._densify(X), target.counts()
+        settings = _options.settle(options, self.classes_, counts)
+        data = Data.of(X, counts, weights)
+        width = X.shape[1]
+        units = Units(np.arange(width), np.zeros(width), np.ones(width))
+        if self.standardise:
+            # Without noise each count weighs the same, however they are cut into rows.
+            totals = counts.sum(0)
+            units = measure(X, weights * (totals > 0 if settings.noisy else totals))
+        elif settings.noisy:
+            # Noise leaves the intercepts so loose that, at zero, their prior would
+            # push a column's offset into its slopes.
+            units = units._replace(centre=np.average(data.X, 0, data.repeats))
+        fit = _fit.fit(settings, units, *map(self._tensor, data))
+
+        self._posterior, self.inference_ = fit.posterior, fit.inference
+        self._widening = fit.widening if settings.inference == "vmp" else math.nan
+        self.elbo_trace_, self.converged_ = np.array(fit.trace), fit.converged
+        self.elbo_, self.n_iter_ = fit.trace[-1], len(fit.trace)
+        if fit.mixing:
+            (self.r_hat_, self.ess_), self.converged_ = fit.mixing, fit.mixing.sound
+        against = settings.pinned
+        if self.reference is not None:
+            against = place_of(self.reference, self.classes_)
+        self.reference_ = None if against is None else self.classes_[against]
+        means, sds = (part.cpu().numpy() for part in fit.posterior.moments(against))
+        self.coef_, self.intercept_ = means[:, :-1], means[:, -1]
+        self.coef_sd_, self.intercept_sd_ = sds[:, :-1], sds[:, -1]
+        self.prior_sd_ = fit.posterior.prior.sd().cpu().numpy()
+        if isinstance(fit.posterior, Student):
+            self.noise_sd_ = fit.posterior.noise_sd.cpu().numpy()
+        verdicts.warn(self._record(), data)
+        return self
+
+    def _record(self) -> Record:
+        slope_sd = 1.0 if isinstance(self.prior_scale, str) else self.prior_scale
+        return Record(
+            self._posterior,
+            self._feature_names(),
+            self.classes_,
+            None if self.standardise else (slope_sd, self.intercept_scale),
+            getattr(self, "noise_sd_", None),
+            self.n_iter_,
+            self.converged_,
+            Mixing(self.r_hat_, self.ess_) if self.inference_ == "mcmc" else None,
+            self._widening,
+        )
 
     def _bands(self, X: Any, values: Any, level: float) -> pd.DataFrame:
         lower, upper = self.predict_interval(X, level)
@@ -421,44 +461,8 @@ class SoftmaxRegression(Classifier):
         limits.check_draws(n, len(prior.free) * prior.size, "Lower n_draws")
         return n
 
-    def _check_options(self) -> None:
-        checks.check_choice("bound", self.bound, BOUNDS)
-        checks.check_choice("covariance", self.covariance, ["corrected", "mean-field"])
-        checks.check_choice("inference", self.inference, ["vmp", "mcmc"])
-        for name in ("symmetric", "standardise", "overdispersion", "progress"):
-            checks.check_choice(name, getattr(self, name))
-        for name in ("symmetric", "overdispersion"):
-            if getattr(self, name) and self.reference is not None:
-                raise ValueError(
-                    f"{name}=True pins no class, so it cannot be combined with "
-                    f"reference={self.reference!r}. Leave that out, and restate the "
-                    "fit against a class with summary(reference=)."
-                )
-        for option, chosen, name, needed in [
-            ("overdispersion=True", self.overdispersion, "bound", "tilted"),
-            ("overdispersion=True", self.overdispersion, "covariance", "corrected"),
-            ("overdispersion=True", self.overdispersion, "inference", "vmp"),
-            ('inference="mcmc"', self.inference == "mcmc", "covariance", "corrected"),
-        ]:
-            if chosen and getattr(self, name) != needed:
-                raise ValueError(
-                    f"{option} cannot be combined with {name}={getattr(self, name)!r}. "
-                    f"Use {name}={needed!r}."
-                )
-        if self.n_draws is not None:
-            checks.check_number("n_draws", self.n_draws, 16, whole=True)
-        try:
-            torch.zeros(1, dtype=torch.float64, device=self.device).item()
-        except (RuntimeError, AssertionError, TypeError) as error:
-            raise ValueError(
-                f"device={self.device!r} cannot compute in float64 on this machine: "
-                f"{error}"
-            ) from error
-
     def _migrate(self, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
-        if stored_format > 1:
-            return state
-        return _format1.migrate(state, SoftmaxRegression().get_params())
+        return _formats.migrate(state, stored_format, self.infer_net().get_params())
 
 
 def _check_level(level: float) -> None:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from niceneuron._base.checks import Array
+from niceneuron.softmax._posterior import Posterior
+from niceneuron.softmax._solver.mixing import Mixing
 
 
 class Finding(NamedTuple):
@@ -47,20 +49,20 @@ class Data(NamedTuple):
         return Data(self.X[kept], self.counts.take(kept, 1), repeats)
 
 
-class Columns(NamedTuple):
-    """Each feature's (K,) mean and variance over the counts."""
+class Record(NamedTuple):
+    """What the checks need to know of a fit."""
 
-    mean: Array
-    variance: Array
-
-    @classmethod
-    def of(cls, data: Data) -> "Columns":
-        """Measure the columns. One that is constant but for rounding gets zero."""
-        shares = data.counts.sum(0) * data.repeats
-        shares /= shares.sum()
-        mean = shares @ data.X
-        variance = np.einsum("n,nk,nk->k", shares, data.X, data.X) - mean**2
-        return cls(mean, variance * (variance > 1e-13 * mean**2))
+    posterior: Posterior
+    features: list[str]
+    classes: Array
+    raw_scales: tuple[float, float] | None
+    """The prior sds of the coefficients and intercepts, if on the columns as given."""
+    noise_sd: Array | None
+    iterations: int
+    converged: bool
+    mixing: Mixing | None
+    widening: float
+    """That of a Gaussian which was kept whether or not it is sound, and else NaN."""
 
 
 def scattered(n: int, among: int) -> Array:
@@ -68,10 +70,3 @@ def scattered(n: int, among: int) -> Array:
     if among <= n:
         return np.arange(among)
     return np.unique((np.arange(n) * (5**0.5 - 1) / 2 % 1 * among).astype(int))
-
-
-def chances(coef: Array, intercept: Array, X: Array) -> Array:
-    """Return the (C, N) probabilities at one set of weights."""
-    scores = coef @ X.T + intercept[:, None]
-    odds = np.exp(scores - scores.max(0))
-    return odds / odds.sum(0)

@@ -1,17 +1,13 @@
 """Posterior predictive checks: do data simulated from the fit resemble the real?"""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
+import torch
 from scipy import sparse
 from scipy.special import softmax
 
 from niceneuron._base.checks import Array, some
-from niceneuron.softmax._diagnostics.evidence import Data, Finding, scattered
-
-if TYPE_CHECKING:
-    from niceneuron.softmax.regression import SoftmaxRegression
+from niceneuron.softmax._diagnostics.evidence import Data, Finding, Record, scattered
 
 REPLICATES = 200
 CELLS = 2**15
@@ -20,7 +16,7 @@ BINS, MOST_COLUMNS = 5, 50
 RARE = 0.01
 
 
-def check_predictions(model: "SoftmaxRegression", data: Data) -> list[Finding]:
+def check_predictions(record: Record, data: Data) -> list[Finding]:
     """Return each check, whose value is the share of replicates that fit worse.
 
     ``spread`` compares single rows' counts with their expectations. ``shape`` adds up
@@ -34,7 +30,9 @@ def check_predictions(model: "SoftmaxRegression", data: Data) -> list[Finding]:
     counts, weights = (counts * trials / totals).T, repeats * totals / trials
     columns = scattered(MOST_COLUMNS, X.shape[1])
     bins = _bins(X[:, columns], weights)
-    p = model._posterior.predict(model._tensor(X), 256).cpu().numpy()
+    posterior = record.posterior
+    rows = torch.tensor(X.copy(), device=posterior.prior.free.device)
+    p = posterior.predict(rows, 256).cpu().numpy()
     expected = trials[:, None] * p
     variance = bins.power(2) @ (expected * (1 - p)) + np.mean(weights**2)
 
@@ -43,10 +41,10 @@ def check_predictions(model: "SoftmaxRegression", data: Data) -> list[Finding]:
         binned = np.square(bins @ (y - mean)) / variance
         return np.append(binned.reshape(-1, BINS * p.shape[1]).sum(1), spread)
 
-    rng, noise = np.random.default_rng(0), getattr(model, "noise_sd_", None)
+    rng, noise = np.random.default_rng(0), record.noise_sd
     pairs = []
-    for coef, intercept in zip(*model.sample(REPLICATES), strict=True):
-        scores = X @ coef.T + intercept
+    for draw in posterior.sample(REPLICATES, seed=0).cpu().numpy():
+        scores = X @ draw[:, :-1].T + draw[:, -1]
         chance = softmax(scores, axis=1)
         mean = trials[:, None] * chance
         if noise is not None:
@@ -65,7 +63,7 @@ def check_predictions(model: "SoftmaxRegression", data: Data) -> list[Finding]:
     if len(columns):
         centre, sd = fake[:, :-1].mean(0), fake[:, :-1].std(0) + 1e-300
         real, fake = ((each[:, :-1] - centre) / sd for each in (real, fake))
-        name = some([model._feature_names()[columns[real.mean(0).argmax()]]])
+        name = some([record.features[columns[real.mean(0).argmax()]]])
         problem = f"The fit misses how the classes vary with {name}."
         cure = f"Try a curve in {name}, such as a spline, or an interaction."
         if findings and findings[0].problem and noise is None:

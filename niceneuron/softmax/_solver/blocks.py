@@ -1,12 +1,14 @@
 """The data as the solver sees them: in the prior's coordinates, in blocks of rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import reduce
+from types import MappingProxyType
 from typing import NamedTuple
 
 from torch import Tensor, cat
 
 from niceneuron.softmax._solver.prior import Prior
+from niceneuron.softmax._solver.scales import Scales
 from niceneuron.softmax.bounds import Bound
 
 # Numbers in a block's (C, rows) arrays, so that a sweep over one stays in cache.
@@ -69,11 +71,37 @@ class Block(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Everything that stays fixed during a fit."""
+    """The data and the model, at the scales learnt so far."""
 
     prior: Prior
     blocks: list[Block]
     bound: Bound
+    scales: Mapping[str, Scales] = MappingProxyType({})
+    """The learnt ones: of the "columns", and of the noise's "classes" and "rows"."""
+    ties: Tensor | None = None
+    """(K,): which of the columns' variances each column has."""
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the scores have noise."""
+        return "classes" in self.scales
+
+    @property
+    def contrasts(self) -> float:
+        """The share of the covariances' divergence from the prior that the ELBO counts.
+
+        With no class pinned, the data say nothing of the classes' average, but a q of
+        independent classes must narrow that too. The charge for this would bias a
+        learnt scale. Leaving the average at its prior, and q to describe only the
+        contrasts, gives a tighter bound, in which the share is (C - 1) / C.
+        """
+        learnt = "columns" in self.scales and not len(self.prior.pinned)
+        return 1 - learnt / self.prior.n_classes
+
+    def noise(self) -> list[Tensor]:
+        """Return the noise's (C, n) prior variances in each block."""
+        rows = self.scales["rows"].variance.split([len(b.totals) for b in self.blocks])
+        return [self.scales["classes"].variance.outer(part) for part in rows]
 
     @property
     def n_rows(self) -> int:

@@ -28,6 +28,14 @@ def own_blocks(problem: Problem, weights: list[Tensor]) -> Tensor:
     return total(block.gram(complement(d / d.sum(0)).mul_(d)) for block, d in pairs)
 
 
+def class_covariances(own: Tensor) -> Tensor:
+    """Approximate each class's (D, D) covariance from its ``own`` block.
+
+    The class is set against the rest, whose weights are taken as one.
+    """
+    return invert(own / (1 - 1 / len(own)) + identity(own))
+
+
 def lower_hessian(problem: Problem, weights: list[Tensor]) -> Tensor:
     """Form H, of shape (F * D, F * D). Only its lower triangle is meant."""
     prior, count = problem.prior, problem.n_weights

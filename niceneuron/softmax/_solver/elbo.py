@@ -13,7 +13,7 @@ from torch import Tensor
 from niceneuron._base.linalg import identity
 from niceneuron.softmax._scores import Scores, observe
 from niceneuron.softmax._solver.blocks import Problem
-from niceneuron.softmax._solver.noise import fit_noise
+from niceneuron.softmax._solver.terms import fit_noise
 
 
 class Local(NamedTuple):
@@ -24,10 +24,11 @@ class Local(NamedTuple):
     curvature: Tensor
     """That of the :class:`~.bounds.Expectation`, times the rows' totals."""
     coupling: Tensor
-    start: Tensor | None
+    log_tilt: Tensor
+    """Or whatever else shortens the bound's next search."""
     saturated: bool
-    noise: Tensor | None
-    """The means of the scores' term of noise."""
+    noise: Tensor
+    """The means of the scores' term of noise, or zero."""
 
 
 class Point(NamedTuple):
@@ -48,8 +49,6 @@ class Point(NamedTuple):
     precision: Tensor
     """The prior's precision plus the messages': at the optimum, 1 / covariance."""
     locals: list[Local]
-    noise: Tensor | None
-    """(C, 1): the prior variances of the noise, if there is any."""
 
 
 def separate(matrices: Tensor) -> Tensor:
@@ -57,6 +56,22 @@ def separate(matrices: Tensor) -> Tensor:
     matrices[:, -1, :-1] = 0.0
     matrices[:, :-1, -1] = 0.0
     return matrices
+
+
+def add_prior(problem: Problem, messages: Tensor) -> Tensor:
+    """Return the (F, D, D) precisions that (C, D, D) messages ask for."""
+    precision = separate(problem.prior.take(messages))
+    return identity(messages).add(precision, alpha=1 / problem.contrasts)
+
+
+def weights_divergence(
+    problem: Problem, mean: Tensor, root: Tensor
+) -> tuple[float, float]:
+    """Return KL(q || prior), and the size of the terms that it adds up."""
+    squares, trace = (part.norm().item() ** 2 for part in (mean, root))
+    log_det = 2 * root.diagonal(dim1=1, dim2=2).log().sum().item()
+    twice = squares + problem.contrasts * (trace - mean.numel() - log_det)
+    return twice / 2, max(squares + trace, abs(log_det) / 2, mean.numel())
 
 
 def score_variances(problem: Problem, covariance: Tensor) -> list[Tensor]:
@@ -71,7 +86,6 @@ def evaluate(
     covariance: Tensor,
     near: Point | None = None,
     variances: list[Tensor] | None = None,
-    noise: Tensor | None = None,
 ) -> Point | None:
     """Sweep the rows once. Return None if a covariance is not positive definite.
 
@@ -84,11 +98,11 @@ def evaluate(
     variances = variances or score_variances(problem, covariance)
     gradient, messages = -means, prior.fill(torch.zeros_like(covariance))
     fit = size = 0.0
-    kept = []
+    kept, noise, zero = [], problem.noisy and problem.noise(), mean.new_zeros(())
     for index, block in enumerate(problem.blocks):
         scores = Scores(means @ block.features, variances[index])
-        start = None if near is None else near.locals[index].start
-        term = None if noise is None else fit_noise(block, scores, noise, start)
+        start = None if near is None else near.locals[index].log_tilt
+        term = fit_noise(block, scores, noise[index], start) if noise else None
         if term is not None:
             scores, start = scores.plus(term.scores), term.log_tilt
             fit -= term.divergence
@@ -102,13 +116,12 @@ def evaluate(
         curvature = found.curvature * block.totals
         if term is not None:
             curvature /= term.slack.mul_(found.curvature).add_(1.0)
-        rest = found.coupling, found.start, message.saturated, term and term.scores.mean
-        kept.append(Local(variances[index], curvature, *rest))
+        start = zero if found.start is None else found.start
+        rest = start, message.saturated, term.scores.mean if term else zero
+        kept.append(Local(variances[index], curvature, found.coupling, *rest))
 
-    spread = covariance.diagonal(dim1=1, dim2=2).addcmul(mean, mean).sum().item()
-    log_volume = root.diagonal(dim1=1, dim2=2).log().sum().item()
-    elbo = fit - (spread - mean.numel()) / 2 + log_volume
-    rounding = 1e-13 * max(abs(fit), size, spread, abs(log_volume), mean.numel())
-    precision = separate(prior.take(messages)).add_(identity(messages))
+    divergence, scale = weights_divergence(problem, mean, root)
+    elbo, rounding = fit - divergence, 1e-13 * max(abs(fit), size, scale)
+    precision = add_prior(problem, messages)
     sums = prior.take(gradient), messages, precision
-    return Point(mean, covariance, root, elbo, rounding, *sums, kept, noise)
+    return Point(mean, covariance, root, elbo, rounding, *sums, kept)

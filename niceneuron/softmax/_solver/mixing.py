@@ -7,6 +7,8 @@ from torch import Tensor
 
 # Quantities measured at once, which bounds the memory.
 BATCH = 128
+# With 64 half-chains, an R-hat of 1.05 goes with an effective size of about 600.
+LARGEST_R_HAT, SMALLEST_SIZE = 1.05, 400
 
 
 class Mixing(NamedTuple):
@@ -17,6 +19,11 @@ class Mixing(NamedTuple):
 
     r_hat: float
     effective_size: float
+
+    @property
+    def sound(self) -> bool:
+        """Whether the draws can be believed."""
+        return self.r_hat <= LARGEST_R_HAT and self.effective_size >= SMALLEST_SIZE
 
 
 def mixing(draws: Tensor) -> Mixing:

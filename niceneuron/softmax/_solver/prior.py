@@ -22,6 +22,8 @@ class Prior(NamedTuple):
     centre: Tensor | float = 0.0
     spread: Tensor | float = 1.0
     """The prior, and the rotation, are for the columns (X - centre) / spread."""
+    mixing: tuple[Tensor, Tensor] | None = None
+    """Some columns' positions, and a square matrix that multiplies them first."""
 
     @property
     def n_classes(self) -> int:
@@ -73,11 +75,23 @@ class Prior(NamedTuple):
         if self.rotation is not None:
             slopes = slopes @ self.rotation.T
             slopes = slopes if unseen is None else slopes + self._outside(unseen)
-        slopes = slopes * self.scale / self.spread
+        slopes = slopes * (self.scale / self.spread)
         intercept = coordinates[..., -1] * self.intercept_scale
         if isinstance(self.centre, Tensor):
             intercept = intercept - slopes @ self.centre
+        if self.mixing is not None:
+            mixed, matrix = self.mixing
+            slopes[..., mixed] = slopes[..., mixed] @ matrix.T
         return torch.cat([slopes, intercept[..., None]], -1)
+
+    def sd(self) -> Tensor:
+        """Return the (K,) prior sds of a free class's coefficients."""
+        ones = self.free.new_ones(self.n_features, dtype=torch.float64)
+        sd = ones * self.scale / self.spread
+        if self.mixing is not None:
+            mixed, matrix = self.mixing
+            sd[mixed] = (matrix * sd[mixed]).norm(dim=1)
+        return sd
 
     def unseen_sd(self, X: Tensor) -> Tensor:
         """Return the (N,) prior sds of the scores' parts in those directions."""
@@ -89,13 +103,18 @@ class Prior(NamedTuple):
         """Return the (K + 1,) prior variances of the weights in those directions."""
         if self.rotation is None:
             return 0.0
-        share = 1 - self.rotation.square().sum(1)
-        slopes = share.where(share > 1e-14, 0.0) * (self.scale / self.spread) ** 2
+        whole = self.sd().square()
+        axes = torch.eye(self.size, dtype=whole.dtype, device=whole.device)
+        slopes = whole - self.weights(axes)[:, :-1].square().sum(0)
+        slopes = slopes.where(slopes > 1e-14 * whole, 0.0)
         # The intercept is the score of a row of zeros.
         return torch.cat([slopes, self.unseen_sd(torch.zeros_like(slopes[None])) ** 2])
 
     def _standard(self, X: Tensor) -> Tensor:
-        if isinstance(self.centre, Tensor):
+        if self.mixing is not None:
+            mixed, matrix = self.mixing
+            X = X.index_copy(1, mixed, X[:, mixed] @ matrix)
+        if isinstance(self.spread, Tensor) or isinstance(self.centre, Tensor):
             return (X - self.centre).div_(self.spread)
         return X
 
@@ -103,20 +122,24 @@ class Prior(NamedTuple):
         assert self.rotation is not None
         return X - X @ self.rotation @ self.rotation.T
 
-    def for_rows(
-        self, X: Tensor, weights: Tensor, centred: bool = False, scaled: bool = False
-    ) -> "Prior":
-        """Choose the coordinates for these weighted training rows."""
-        if not centred:
-            return self._replace(rotation=row_space(X, weights))
-        shares = weights / weights.sum()
-        centre = X[0] + shares @ (X - X[0])
-        spread = (shares @ (X - centre).square_()).sqrt_()
-        # A column that varies by no more than rounding error keeps its units.
-        spread = spread.where(spread > 1e-14 * centre.abs(), 1.0)
-        prior = self._replace(centre=centre, spread=spread if scaled else 1.0)
-        # Centring costs digits, so a direction must be clearer to count.
-        return prior._replace(rotation=row_space(prior._standard(X), weights, 1e-9))
+    def spanning(self, X: Tensor, weights: Tensor) -> "Prior":
+        """Drop the directions that these weighted training rows do not have."""
+        # Centring costs digits, so a direction must then be clearer to count.
+        rounding = 1e-9 if isinstance(self.centre, Tensor) else 1e-13
+        return self._replace(rotation=row_space(self._standard(X), weights, rounding))
+
+    def stretched(self, factors: Tensor) -> tuple["Prior", Tensor]:
+        """Multiply the columns' prior sds by (K,) factors.
+
+        Also return the (D, D) triangular matrix that turns old features into new.
+        """
+        prior, one = self._replace(spread=self.spread / factors), factors.new_ones(1)
+        if self.rotation is None:
+            return prior, torch.cat([factors, one]).diag()
+        axes, change = torch.linalg.qr(self.rotation * factors[:, None])
+        signs = torch.ones_like(change[0]).copysign(change.diagonal())
+        change = torch.block_diag(change * signs[:, None], one)
+        return prior._replace(rotation=axes * signs), change
 
 
 def make_prior(

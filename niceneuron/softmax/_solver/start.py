@@ -10,7 +10,7 @@ from niceneuron.softmax._solver.blocks import Problem, total
 from niceneuron.softmax._solver.elbo import Point, evaluate, separate
 
 
-def first_point(problem: Problem, noise: Tensor | None = None) -> Point:
+def first_point(problem: Problem) -> Point:
     """Start from discriminant analysis, stretched or shrunk to fit best.
 
     Its direction is usually close, but it overshoots when the classes are separable
@@ -38,7 +38,7 @@ def first_point(problem: Problem, noise: Tensor | None = None) -> Point:
     while 1e-6 < stretch < 10 and log_joint(stretch * factor) > log_joint(stretch):
         stretch *= factor
     mean = prior.take(base + stretch * direction)
-    if point := evaluate(problem, mean, invert(precision), noise=noise):
+    if point := evaluate(problem, mean, invert(precision)):
         return point
     raise FloatingPointError("The fit overflowed: rescale X or the counts.")
 

@@ -76,7 +76,9 @@ def message_step(problem: Problem, point: Point) -> Step:
         solve = rough_solver(problem.prior, point.messages)
         mean, _ = _conjugate_gradients(hessian, solve, target, accuracy=0.01)
     excess = torch.cholesky_inverse(point.root) - point.precision
-    slope = _dot(point.gradient, mean) + _dot(excess, covariance) / 2
+    slope = (
+        _dot(point.gradient, mean) + _dot(excess, covariance) * problem.contrasts / 2
+    )
     return Step(mean, covariance, slope, variances=variances)
 
 
@@ -114,7 +116,7 @@ def newton_step(
     # A vector holds a change of the means, then E for a change root E root' of the
     # covariances. That makes the curvature of the entropy in E half the identity.
     # Damping adds to it, since an eigenvalue below -1 would leave no covariance.
-    stiffness = 0.5 + damping
+    stiffness = problem.contrasts / 2 + damping
 
     def split(x: Tensor) -> tuple[Tensor, Tensor]:
         return x[:count].view(point.mean.shape), x[count:].view(root.shape)
@@ -158,7 +160,7 @@ def newton_step(
         return join(solve(on_mean - _push(problem, point, shifts(whitened))), whitened)
 
     excess = identity(root) - root.mT @ point.precision @ root
-    gradient = join(point.gradient, excess / 2)
+    gradient = join(point.gradient, excess * (problem.contrasts / 2))
     x, iterations = _conjugate_gradients(hessian, precondition, gradient, accuracy)
     mean, whitened = split(x)
     # The slope is negative only by rounding error, and its size is then that error.

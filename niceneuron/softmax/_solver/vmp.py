@@ -32,6 +32,8 @@ class State(NamedTuple):
 
 def init(problem: Problem) -> State:
     """Return the state before the first step."""
+    if problem.noisy:  # Messages do not allow for the noise's giving way.
+        return State(first_point(problem), effort=1)
     if problem.n_rows < THINNING * max(500, 10 * problem.n_weights):
         return State(first_point(problem))
     few = problem._replace(blocks=thin(problem.blocks, THINNING))
@@ -69,7 +71,7 @@ def _attempt(problem: Problem, point: Point, move: Step, length: float) -> Point
         return point
     mean = point.mean.add(move.mean, alpha=length)
     covariance = point.covariance.add(move.covariance, alpha=length)
-    trial = evaluate(problem, mean, covariance, point, move.variances, point.noise)
+    trial = evaluate(problem, mean, covariance, point, move.variances)
     promised = 0.1 * length * move.slope - point.rounding
     return trial if trial and trial.elbo - point.elbo >= promised else None
 

@@ -35,7 +35,7 @@ class NoiseTerm(NamedTuple):
 def fit_noise(
     block: Block, others: Scores, variance: Tensor, start: Tensor | None
 ) -> NoiseTerm:
-    """Fit the term of prior ``variance``, (C, 1). ``start`` guesses the log tilt."""
+    """Fit the term of prior ``variance``, (C, n). ``start`` guesses the log tilt."""
     counts, totals = block.counts / block.repeats, block.totals / block.repeats
     reach = variance * totals
     centre = others.mean.add(others.variance, alpha=0.5).addcmul_(variance, counts)
@@ -65,7 +65,7 @@ def fit_noise(
 
     # s (y - T a) would lose its digits when T is huge. This is the same up to a shift.
     e = (log_tilt - others.mean).sub_(lift).addcmul_(tilt - 0.5, others.variance)
-    e -= (e / variance).sum(0) / variance.reciprocal().sum()
+    e -= (e / variance).sum(0) / variance.reciprocal().sum(0)
     ratio = u / variance
     twice = (e.square() / variance).add_(ratio).sub_(ratio.log()).sum(0) - len(e)
     slack = lift.square_().mul_(2 * totals).add_(reach)

@@ -7,15 +7,12 @@ import torch
 from scipy.special import chdtri, stdtrit
 from torch import Tensor
 
-from niceneuron.softmax._gaussian import Gaussian, corrected, even_normals
+from niceneuron.softmax._gaussian import Gaussian, even_normals
 from niceneuron.softmax._posterior import Posterior
-from niceneuron.softmax._solver.blocks import Problem
-from niceneuron.softmax._solver.dispersion import doubt
-from niceneuron.softmax._solver.elbo import Point
 
 
 @dataclass(frozen=True)
-class Noisy(Gaussian):
+class Student(Gaussian):
     """Student's t for the weights, whose scale matrix is the Gaussian's covariance.
 
     No class is pinned. Predictions are for a new row, with noise of its own.
@@ -82,11 +79,3 @@ class Noisy(Gaussian):
         intercept = draws[self.prior.size - 1]
         intercept += noise * self.noise_sd[:, None] / self.prior.intercept_scale
         return draws
-
-
-def with_noise(problem: Problem, point: Point) -> Noisy:
-    """Return the corrected posterior, allowing for doubt about the noise's scale."""
-    assert point.noise is not None
-    gaussian, (freedom, drift) = corrected(problem, point), doubt(problem, point)
-    own, sd = torch.cat([gaussian.own, drift[..., None]], 2), point.noise[:, 0].sqrt()
-    return Noisy(problem.prior, point.mean, own, gaussian.shared, sd, freedom)
