@@ -137,7 +137,7 @@ class Prior(NamedTuple):
         if self.rotation is None:
             return prior, torch.cat([factors, one]).diag()
         axes, change = torch.linalg.qr(self.rotation * factors[:, None])
-        signs = torch.ones_like(change[0]).copysign(change.diagonal())
+        signs = change.new_ones(len(change)).copysign(change.diagonal())
         change = torch.block_diag(change * signs[:, None], one)
         return prior._replace(rotation=axes * signs), change
 
