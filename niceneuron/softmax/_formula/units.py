@@ -33,8 +33,8 @@ def term_units(
     ties = np.repeat(np.arange(len(structure)), [len(t.columns) for t in structure])
     uses = [terms.parsed.features(term.term).keys() for term in structure]
     plain = [
-        whole_column(term.term)[0] and str(term.term) not in terms.categorical
-        for term in structure
+        whole_column(code)[0] == code and code not in terms.categorical
+        for code in (str(term.term) for term in structure)
     ]
     built = [i for i in range(len(structure)) if not plain[i]]
     if not built:
