@@ -11,7 +11,9 @@
 # draws from the exact posterior, and each ellipse is meant to hold 95% of
 # them. The orange one is the mean-field posterior that we built. In this
 # chapter we find out why it is too small, turn it into the blue one, and
-# then look for problems on which that is not enough.
+# then look for problems on which that is not enough. The model is still the
+# guide's, `SoftmaxRegression.infer_net()`, with a fixed prior where the
+# package's defaults would learn one.
 
 # %% tags=["parameters"]
 repeats = 200  # data sets of each kind, in the coverage experiment
@@ -51,7 +53,7 @@ def load_case(name):
 
 def package(X, y, scale, **options):
     """Return the package's means and sds of the free weights, in a row."""
-    model = SoftmaxRegression(scale, scale, **options)
+    model = SoftmaxRegression.infer_net(scale, scale, **options)
     # Some of these posteriors are far from Gaussian on purpose.
     with warnings.catch_warnings(
         action="ignore", category=ApproximationWarning
@@ -90,7 +92,7 @@ def plot_cloud(*ellipses):
 
 # The package's sds of the two weights and of their difference give the
 # corrected covariance.
-model = SoftmaxRegression().fit(X[:, :-1].numpy(), y.numpy())
+model = SoftmaxRegression.infer_net().fit(X[:, :-1].numpy(), y.numpy())
 u, v = model.coef_sd_[:2, 0] ** 2
 apart = model.summary(reference=0).query("term == 'x0'")["sd"].iloc[0]
 shared = (u + v - apart**2) / 2
@@ -284,8 +286,8 @@ slider(
 # takes away $H \delta$, where $H$ is the curvature from
 # [the Newton step](message-passing.ipynb#why-it-crawls-and-the-cure). So
 # they come to rest at $\delta = H^{-1} t$, and the *corrected covariance*
-# is $H^{-1}$. It is what `SoftmaxRegression` reports by default. Here it is
-# from the tilts $a$, for a prior whose sd is `scale`.
+# is $H^{-1}$. The package reports it unless asked for mean field. Here it
+# is from the tilts $a$, for a prior whose sd is `scale`.
 
 
 # %%
@@ -693,7 +695,7 @@ doubted = []
 for case in ("tutorial", "separated"):
     X_i, y_i, scale = load_case(case)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        SoftmaxRegression(scale, scale).fit(
+        SoftmaxRegression.infer_net(scale, scale).fit(
             X_i[:, :-1].numpy(), y_i.numpy()
         )
     doubted.append(any(w.category is ApproximationWarning for w in caught))
@@ -716,9 +718,12 @@ intervals covered {wide["corrected"]:.0f}%, the middle 95% of our sampler's
 draws covers {repaired:.0f}%, give or take {chance:.0f}.
 
 Sampling costs thousands of passes over the data, where VMP takes a dozen or
-so. So start with the default, and ask for MCMC when a class is absent or
-separable, above all under a wide prior. `fit` looks for signs of that, and
-on the separated classes it gives an `ApproximationWarning`."""
+so. So it is best kept for when a class is absent or separable, above all
+under a wide prior. `fit` looks for signs that the Gaussian is too narrow,
+and on the separated classes the guide's model gives an
+`ApproximationWarning`. On your own data, use `SoftmaxRegression()` with no
+options. It makes the same check, and when that fails it samples or, if
+sampling is too dear, widens the Gaussian."""
 )
 
 # %% [markdown]
@@ -727,8 +732,8 @@ on the separated classes it gives an `ApproximationWarning`."""
 # %% tags=["remove-input", "headline"]
 say(
     f"""On simulated data, mean field's 95% intervals cover
-{span(usual["mean field"])} of true weights, and the corrected ones, the
-default, {span(usual["corrected"])}. With thirty rows and a very wide prior
+{span(usual["mean field"])} of true weights, and the corrected ones
+{span(usual["corrected"])}. With thirty rows and a very wide prior
 the corrected ones cover {wide["corrected"]:.0f}%, and MCMC's
 {repaired:.0f}%."""
 )

@@ -644,7 +644,9 @@ proportion to $C$."""
 # %% [markdown]
 # None of this needed the ELBO's value, but it makes a good last check. Here
 # it is, with the standard formula for the divergence between two Gaussians.
-# The package returns $q$ if we ask for `covariance="mean-field"`.
+# The package's defaults are a different model, which learns its prior. Ours
+# is `SoftmaxRegression.infer_net()`, and it returns $q$ if we ask for
+# `covariance="mean-field"`.
 
 
 # %%
@@ -660,7 +662,8 @@ def elbo(X, y, w, precision):
 
 # %% tags=["hide-input"]
 sd = precision.inverse().diagonal(dim1=1, dim2=2).sqrt()
-model = SoftmaxRegression(covariance="mean-field").fit(features, counts)
+model = SoftmaxRegression.infer_net(covariance="mean-field")
+model.fit(features, counts)
 answers = {
     "This page": (w, sd, elbo(X, y, w, precision)),
     "The package": (

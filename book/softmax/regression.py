@@ -54,7 +54,7 @@ VIEWS = "Views, from left to right"
 
 
 def fit_voters(n):
-    model = SoftmaxRegression(reference="Democrat")
+    model = SoftmaxRegression.infer_net(reference="Democrat")
     return model.fit(views[:n], party[:n])
 
 
@@ -308,8 +308,7 @@ slider(
 #
 # Multiplying a feature by ten has the same effect as making the prior on
 # its slopes ten times as wide. So $\mathcal N(0, 1)$ suits features of
-# about unit size, and an age in years should be standardised first, by hand
-# or with the package's `standardise=True`.
+# about unit size, and an age in years should be standardised first.
 #
 # ## Do we get the weights back?
 #
@@ -318,8 +317,13 @@ slider(
 # counts. The softmax leaves it with no formula, so the package's
 # `SoftmaxRegression` finds a Gaussian that is close to it, by *variational
 # message passing*. The [next chapter](message-passing.ipynb) builds that
-# algorithm. For now, let us test it where we know the answer, on data that
-# we draw from the model.
+# algorithm.
+#
+# `SoftmaxRegression.infer_net()` is the guide's model, just as we have
+# written it. The package's own defaults are different, and suit real data
+# better: they pin no class, standardise the features, and learn the prior's
+# width. We keep to the simpler model, and first test it where we know the
+# answer, on data that we draw from it.
 
 
 # %%
@@ -332,7 +336,7 @@ def simulate(N, K, C, T):
 
 torch.manual_seed(seed)
 X, y, true_weights = simulate(N, K, C, T)
-model = SoftmaxRegression().fit(X, y)  # y may be counts, or labels
+model = SoftmaxRegression.infer_net().fit(X, y)  # y: counts, or labels
 summary = model.summary()  # each free weight's mean, sd and 95% interval
 
 # %% tags=["hide-input"]
@@ -362,7 +366,7 @@ claim(
 )
 row, label = np.nonzero(y)
 copies = y[row, label].astype(int)
-from_labels = SoftmaxRegression(classes=range(C)).fit(
+from_labels = SoftmaxRegression.infer_net(classes=range(C)).fit(
     X[row.repeat(copies)], label.repeat(copies)
 )
 claim(
@@ -389,7 +393,7 @@ which is the root mean square of its sds."""
 def fit_quietly(X, y, **options):
     """Fit without the warnings that a handful of rows can bring."""
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        return SoftmaxRegression(**options).fit(X, y)
+        return SoftmaxRegression.infer_net(**options).fit(X, y)
 
 
 torch.manual_seed(seed + 1)
@@ -517,7 +521,8 @@ slider(
 # `party`. The option `reference` names the class to pin.
 
 # %%
-few = SoftmaxRegression(reference="Democrat").fit(views[:30], party[:30])
+few = SoftmaxRegression.infer_net(reference="Democrat")
+few = few.fit(views[:30], party[:30])
 coef, intercept = few.sample(4000, random_state=seed)
 draws = torch.tensor(np.dstack([coef, intercept]))  # draw, class, weight
 
@@ -610,7 +615,7 @@ this average."""
 features = survey[["age", "income", "selfLR"]]
 features = features.rename(columns={"selfLR": "views"})
 features = (features - features.mean()) / features.std()
-voters = SoftmaxRegression(reference="Democrat")
+voters = SoftmaxRegression.infer_net(reference="Democrat")
 summary = voters.fit(features, party.to_numpy()).summary()
 
 # %% tags=["hide-input"]
@@ -740,7 +745,8 @@ the slope is steep, and the prior says how steep. With the widest prior
 # %% tags=["solution"]
 peaks = {}
 for n in (100, len(party)):
-    fit = SoftmaxRegression(reference="Democrat").fit(views[:n], party[:n])
+    fit = SoftmaxRegression.infer_net(reference="Democrat")
+    fit.fit(views[:n], party[:n])
     sampled = torch.tensor(np.dstack(fit.sample(4000, random_state=seed)))
     c = list(fit.classes_).index("Independent")
     best = class_probabilities(x, sampled)[:, :, c].argmax(1)
