@@ -109,9 +109,7 @@ from niceneuron.softmax import fit_formula
 
 wines = load_wine(as_frame=True).frame
 wines["grape"] = wines["target"].map({0: "A", 1: "B", 2: "C"})
-model = fit_formula(
-    "grape ~ alcohol", wines, symmetric=True, standardise=True
-)
+model = fit_formula("grape ~ alcohol", wines)
 bands = model.probability_bands(wines, along="alcohol")
 effects = model.effects(wines)
 checks = model.diagnose(wines)
@@ -131,11 +129,10 @@ show(
 
 # %% [markdown]
 # Each band holds 95% of the posterior, and the rings are the shares seen
-# in each sixth of the wines. The two options suit most real data:
-# `symmetric` treats the classes alike, whatever their names, and
-# `standardise` keeps the units of a column from mattering. `effects` turns
-# the fit into what a paper would quote: the slope of each probability, per
-# degree of alcohol, averaged over the wines.
+# in each sixth of the wines. There was nothing to set: the fit learns its
+# own prior, and does not depend on the classes' names or the columns'
+# units. `effects` turns it into what a paper would quote: the slope of each
+# probability, per degree of alcohol, averaged over the wines.
 
 # %% tags=["remove-input"]
 table(effects[["class", "mean", "lower", "upper"]], digits=2)
@@ -149,12 +146,13 @@ ones. This fit passes every check."""
     )
 
 # %% [markdown]
-# ## When a fit warns you
+# ## Counts with nothing to find
 #
-# Real counts usually vary more than the plain model allows. Here are eight
-# types of cell, [counted in ten mice](reference/bibliography.md#haber2017).
-# We split the mice in two at random, so that there is no difference to
-# find. In the formula, the dot stands for all the other columns.
+# Here are eight types of cell,
+# [counted in ten mice](reference/bibliography.md#haber2017). We split the
+# mice in two at random, so that there is no difference to find. Mice differ
+# by more than the luck of counting, so the fit gives each one noise of its
+# own. In the formula, the dot stands for all the other columns.
 
 # %%
 import numpy as np
@@ -163,14 +161,14 @@ from niceneuron.datasets import load_haber
 
 mice = load_haber().drop(columns="Mouse")
 mice["coin"] = np.random.default_rng(0).permutation(10) % 2
-honest = fit_formula(". ~ coin", mice, overdispersion=True)
+honest = fit_formula(". ~ coin", mice)
 
 # %% tags=["hide-input"]
 import warnings
 
 with warnings.catch_warnings(record=True, action="always") as caught:
-    plain = fit_formula(". ~ coin", mice, symmetric=True)
-fits = {"plain model": plain, "overdispersion=True": honest}
+    plain = fit_formula(". ~ coin", mice, overdispersion=False)
+fits = {"without noise": plain, "default": honest}
 slopes = pd.concat(
     each.summary().query("term == 'coin'").assign(model=name)
     for name, each in fits.items()
@@ -187,9 +185,9 @@ show(
     )
     + p9.coord_flip()
     + p9.labs(x="", y="Effect of the coin, with 95% interval", colour=""),
-    alt="""Two intervals for each of eight cell types. The plain model's
-    are short, and several miss zero. With overdispersion they are several
-    times as long.""",
+    alt="""Two intervals for each of eight cell types. Without noise they
+    are short, and most miss zero. The default's are several times as long,
+    and all hold zero.""",
     size=(5.6, 3.8),
 )
 
@@ -200,12 +198,12 @@ found = (slopes["lower"] * slopes["upper"] > 0).groupby(
 fooled, still = found.sum()
 if claim(
     fooled > still and "overdispersion=True" in str(caught[0].message),
-    "The plain model finds more false effects, and warns of the cause.",
+    "Without noise the fit finds more false effects, and warns of why.",
 ):
     say(
-        f"""Without `overdispersion=True`, the coin seems to affect
-{fooled} of the 8 types; with it, {still or "none"}. You need not know
-this in advance, because the plain fit warns you:
+        f"""The fit finds an effect of the coin in {still or "none"} of the
+8 types. Turn the noise off, with `overdispersion=False`, and it finds one
+in {fooled}. If you turn off something that your data need, it warns you:
 
 > {caught[0].message}"""
     )
