@@ -33,11 +33,16 @@ from sklearn.neighbors import KNeighborsRegressor
 from niceneuron.datasets import load_sotu, strip_transcript_notes
 from niceneuron.notebook import claim, say, show, slider, table
 from niceneuron.plot import COLOURS
-from niceneuron.softmax import OverdispersionWarning, SoftmaxRegression
+from niceneuron.softmax import (
+    ApproximationWarning,
+    OverdispersionWarning,
+    SoftmaxRegression,
+)
 
 torch.set_default_dtype(torch.float64)
-# We start with the plain multinomial on purpose, and heed this later.
+# We start with the plain multinomial on purpose, and heed these later.
 warnings.simplefilter("ignore", OverdispersionWarning)
+warnings.simplefilter("ignore", ApproximationWarning)
 
 # %% tags=["hide-input"]
 speeches = load_sotu().query("is_sotu").sort_values(["year", "fileid"])
@@ -56,7 +61,7 @@ BLUE, GREY = COLOURS["corrected"], "#999999"
 three = np.searchsorted(year, [1862, 1942, 1985])
 heard = ~np.isin(president, president[three])
 basis = np.polynomial.legendre.legvander((years - 1908) / 118, 5)[:, 1:]
-preview = SoftmaxRegression(2.0, 10.0, symmetric=True)
+preview = SoftmaxRegression.infer_net(2.0, 10.0, symmetric=True)
 preview.fit(basis[year[heard] - 1790], common[heard])
 scores = torch.tensor(basis @ preview.coef_.T + preview.intercept_)
 rng = np.random.default_rng(seed)
@@ -119,7 +124,9 @@ its `president`, and `years` lists every year that we might guess."""
 # $-1$ and $1$ and are nearly uncorrelated. No word deserves to be pinned,
 # so we use [the symmetric prior](votes-and-tumours.ipynb#pin-no-class).
 # The commonest words are thousands of times likelier than the rarest, so
-# the intercepts' prior must be wide.
+# the intercepts' prior must be wide. The package's defaults would learn a
+# prior and add noise. To take one step at a time, we start from the guide's
+# model, `SoftmaxRegression.infer_net`, which does neither.
 
 
 # %%
@@ -129,7 +136,7 @@ def features(year, degree):
 
 
 def fit_words(year, counts, degree, symmetric=True, **options):
-    model = SoftmaxRegression(
+    model = SoftmaxRegression.infer_net(
         prior_scale=2, intercept_scale=10, symmetric=symmetric, **options
     )
     return model.fit(features(year, degree), counts)
@@ -374,7 +381,7 @@ sound = claim(
 )
 say(
     f"""Mean field has a spread of {inference["mean-field"]:.1f}, and the
-corrected posterior, the package's default, has one of
+corrected posterior, which we have been using, has one of
 {inference["corrected"]:.1f}."""
     + sound * " So the test can tell, and our inference passes it."
 )
@@ -399,10 +406,10 @@ def fit_speeches(year, counts, degree):
     return fit_words(year, counts, degree, overdispersion=True)
 
 
-def fit_presidents(year, counts, degree):
+def fit_presidents(year, counts, degree, **options):
     dates = pd.Series(year).groupby(president).mean().to_numpy()
     totals = pd.DataFrame(counts).groupby(president).sum().to_numpy()
-    return fit_words(dates, totals, degree, overdispersion=True)
+    return fit_words(dates, totals, degree, overdispersion=True, **options)
 
 
 # %% tags=["hide-input"]
@@ -441,13 +448,19 @@ for that. For a claim about the language of an era, our sample is not
 # ## Words that rose and fell
 #
 # Now we can fit the whole vocabulary, and draw a word's curve with an error
-# band that we have reason to believe.
+# band that we have reason to believe. One doubt is left, because we tested
+# only the commonest words. A rarer one may go unused for a century, which
+# [skews its posterior](error-bars.ipynb#when-the-posterior-is-skewed) and
+# leaves the Gaussian too narrow. `fit` has been warning of that, but the
+# dates used only its means. A band needs its width too, so we pass the
+# package's default, `inference="auto"`, which here widens the Gaussian.
 
 # %%
-model = fit_presidents(year, counts, degree)
+model = fit_presidents(year, counts, degree, inference="auto")
 
 # %% tags=["remove-input"]
 claim(model.converged_, "The fit to the whole vocabulary converged.")
+claim(model.inference_ == "cautious", "That fit widened its Gaussian.")
 weights = model.coef_.size + len(words)
 say(
     f"""That is {weights:,} weights and {len(words):,} noise levels. Among
@@ -663,7 +676,7 @@ noise level for all words could not describe both lists."""
 # %% tags=["solution"]
 aloud = (speeches["sotu_type"] == "spoken").to_numpy()
 X = np.c_[features(year, degree), aloud]
-style = SoftmaxRegression(2, 10, overdispersion=True)
+style = SoftmaxRegression.infer_net(2, 10, overdispersion=True)
 style.fit(X, counts[:, :300])
 z = pd.Series(style.coef_[:, -1] / style.coef_sd_[:, -1], words[:300])
 more, fewer = (
