@@ -18,8 +18,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::niceneuron.softmax.FitWarning")
 X = pd.DataFrame(np.random.default_rng(0).poisson(2, (40, 4)), columns=list("abcd"))
 Y = np.arange(40) % 3
 MODELS = [
-    SoftmaxRegression(inference="vmp"),
-    FormulaRegression("y ~ a + b", SoftmaxRegression(inference="vmp")),
+    SoftmaxRegression(),
+    FormulaRegression("y ~ a + b"),
     BayesPointMachine(),
     CorrelatedTopicModel(2, tol=0.1),
 ]
@@ -70,15 +70,7 @@ def test_a_refit_keeps_nothing_of_the_last_fit():
     assert not {"noise_sd_", "feature_names_in_"} & vars(model).keys()
 
 
-FIXED_DEPTH = pytest.mark.xfail(
-    strict=True, reason="The diagnostics warn at a fixed depth, not by checks.warn."
-)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [*(pytest.param(model, marks=FIXED_DEPTH) for model in MODELS[:2]), *MODELS[2:]],
-)
+@each_model
 def test_a_warning_points_at_the_line_that_called_fit(model):
     with pytest.warns(ConvergenceWarning) as caught:
         clone(model).set_params(max_iter=1, tol=0).fit(X, Y)

@@ -1,4 +1,4 @@
-"""A program written against commit 50c356f still finds what it calls."""
+"""A program written against commit 978f702 still finds what it calls."""
 
 import importlib
 import inspect
@@ -8,13 +8,19 @@ from pathlib import Path
 
 import pytest
 
-RELEASE = Path(__file__).parent / "format1"
-API = json.loads((RELEASE / "api.json").read_text())
+from niceneuron.softmax import SoftmaxRegression
 
-
-@pytest.mark.parametrize("module", (RELEASE / "modules.txt").read_text().split())
-def test_a_released_module_imports(module):
-    assert importlib.import_module(module).__name__ == module
+API = json.loads((Path(__file__).parent / "format2/api.json").read_text())
+# The defaults that were changed on purpose. infer_net() has the released ones.
+REGRESSION = "niceneuron.softmax:SoftmaxRegression"
+CHANGED = {
+    "prior_scale",
+    "intercept_scale",
+    "symmetric",
+    "standardise",
+    "overdispersion",
+    "inference",
+}
 
 
 @pytest.mark.parametrize("path", API)
@@ -33,7 +39,9 @@ def test_a_released_name_takes_its_arguments(path):
         if not entry.startswith("*"):
             assert list(now).index(argument) == place
             assert now[argument].kind == inspect.Parameter.POSITIONAL_OR_KEYWORD
-        if default:
+        if path == REGRESSION and argument in CHANGED:
+            assert repr(getattr(SoftmaxRegression.infer_net(), argument)) == default
+        elif default:
             assert repr(now[argument].default) == default
     for added in now.keys() - released:
         variadic = now[added].kind.name.startswith("VAR_")
