@@ -53,7 +53,8 @@ def calibrated(problem: Problem, point: Point, gaussian: Gaussian) -> Gaussian |
     @cache
     def loss(power: int) -> float:
         gain, found = RATIO**power, 0.0
-        for some in torch.arange(len(row)).split(max(CHUNK_CELLS // len(counts), 1)):
+        places = torch.arange(len(row), device=row.device)
+        for some in places.split(max(CHUNK_CELLS // len(counts), 1)):
             centre = (gain * mean[:, some] + base[:, None])[..., None]
             sd = min(gain, 1.0) * variance[:, some, None].sqrt()
             p = centre.addcmul(sd, normals[ranks[:, some], 0]).softmax(0).mean(2)
