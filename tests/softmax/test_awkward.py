@@ -45,20 +45,22 @@ def test_no_features():
 def test_a_badly_scaled_column_is_named(data, times, plus):
     X, y = data
     with pytest.warns(ScaleWarning, match="column 'pay' defeats the prior"):
-        model = SoftmaxRegression().fit(X.assign(pay=X["pay"] * times + plus), y)
+        model = SoftmaxRegression.infer_net().fit(
+            X.assign(pay=X["pay"] * times + plus), y
+        )
     assert model.converged_
 
 
 def test_a_prior_that_suits_the_scale_needs_no_warning(data):
     X, y = data
-    assert SoftmaxRegression(prior_scale=1e-3).fit(1000 * X, y).converged_
+    assert SoftmaxRegression.infer_net(prior_scale=1e-3).fit(1000 * X, y).converged_
 
 
 @pytest.mark.parametrize("extra", ["age", "age - 2 * pay", "0 * age + 1"])
 def test_redundant_columns_widen_the_intervals(data, extra):
     X, y = data
-    before = SoftmaxRegression().fit(X, y)
-    after = SoftmaxRegression().fit(X.assign(extra=X.eval(extra)), y)
+    before = SoftmaxRegression.infer_net().fit(X, y)
+    after = SoftmaxRegression.infer_net().fit(X.assign(extra=X.eval(extra)), y)
     assert after.converged_ and np.isfinite(posterior(after)).all()
     if extra.endswith("1"):
         assert (after.intercept_sd_ > 1.3 * before.intercept_sd_)[:-1].all()
@@ -68,9 +70,13 @@ def test_redundant_columns_widen_the_intervals(data, extra):
 
 def test_a_column_of_zeros_keeps_its_prior(data):
     X, y = data
-    model = SoftmaxRegression(prior_scale=2).fit(X.assign(nothing=0.0), y)
+    model = SoftmaxRegression.infer_net(prior_scale=2).fit(X.assign(nothing=0.0), y)
     assert_allclose(model.coef_[:, -1], 0, atol=1e-12)
     assert_allclose(model.coef_sd_[:, -1], [2, 2, 0])
+    model = SoftmaxRegression(reference=2).fit(X.assign(nothing=0.0), y)
+    assert_allclose(model.coef_[:, -1], 0, atol=1e-12)
+    sd = 2**0.5 * model.prior_sd_[-1]
+    assert_allclose(model.coef_sd_[:, -1], [sd, sd, 0])
 
 
 def test_every_kind_of_label_is_kept_and_scores_the_same(data):
@@ -87,7 +93,7 @@ def test_every_kind_of_label_is_kept_and_scores_the_same(data):
         model = SoftmaxRegression().fit(X, labels)
         assert repr(model.classes_.tolist()) == repr(classes)
         assert set(model.predict(X)) == set(classes)
-        assert set(model.summary()["class"]) == {classes[0]}
+        assert set(model.summary()["class"]) == set(classes)
         scores.append(
             cross_val_score(model, X, labels, cv=KFold(3), scoring="neg_log_loss")
         )
@@ -99,7 +105,7 @@ def test_a_categorical_keeps_its_unused_classes_and_its_order(data):
     labels = pd.Categorical.from_codes(y, ["low", "mid", "high", "huge"])
     model = SoftmaxRegression().fit(X, labels)
     assert model.classes_.tolist() == ["high", "huge", "low", "mid"]
-    assert model.summary()["class"].unique().tolist() == ["low", "high", "huge"]
+    assert model.summary()["class"].unique().tolist() == ["low", "mid", "high", "huge"]
     bands = model.probability_bands(X[:2], "age")
     assert bands["class"].cat.categories.tolist() == ["low", "mid", "high", "huge"]
 
@@ -116,7 +122,7 @@ def test_counts_labels_weights_and_empty_rows_agree(draw_problem):
     X, counts, _ = draw_problem(40, 3, 4, total=5)
     rows, labels = counts.nonzero()
     weights = counts[rows, labels]
-    expected = SoftmaxRegression().fit(X, counts)
+    expected = SoftmaxRegression(overdispersion=False).fit(X, counts)
     for arguments in [
         (X[rows], labels, weights),
         (X[rows.repeat(weights)], labels.repeat(weights)),
@@ -124,15 +130,15 @@ def test_counts_labels_weights_and_empty_rows_agree(draw_problem):
         (sparse.csr_array(X), sparse.csr_matrix(counts)),
         (X, counts / 2, np.full(40, 2)),
     ]:
-        model = SoftmaxRegression().fit(*arguments)
+        model = SoftmaxRegression(overdispersion=False).fit(*arguments)
         assert_allclose(posterior(model), posterior(expected), atol=1e-7)
         assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-7)
 
 
 def test_counts_of_a_billion(draw_problem):
     X, counts, truth = draw_problem(200, 3, 4, total=10**9)
-    model = SoftmaxRegression().fit(X, counts)
-    modest = SoftmaxRegression().fit(*draw_problem(200, 3, 4, total=10)[:2])
+    model = SoftmaxRegression.infer_net().fit(X, counts)
+    modest = SoftmaxRegression.infer_net().fit(*draw_problem(200, 3, 4, total=10)[:2])
     assert model.converged_ and model.n_iter_ <= 2 * modest.n_iter_
     assert (np.abs(model.coef_ - truth[:, :-1]) <= 4 * model.coef_sd_).all()
 

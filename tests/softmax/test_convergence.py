@@ -50,14 +50,14 @@ def assert_sound(model, X, total_count):
 @pytest.mark.parametrize("kind", FEATURES)
 def test_the_default_bound_converges(kind, seed):
     X, y, scale = random_problem(kind, seed)
-    assert_sound(SoftmaxRegression(scale, n_draws=16).fit(X, y), X, y.sum())
+    assert_sound(SoftmaxRegression.infer_net(scale, n_draws=16).fit(X, y), X, y.sum())
 
 
 @pytest.mark.parametrize("kind", FEATURES)
 @pytest.mark.parametrize("bound", ["log", "bohning", "bouchard"])
 def test_the_other_bounds_converge(bound, kind):
     X, y, scale = random_problem(kind, 8)
-    model = SoftmaxRegression(scale, bound=bound, n_draws=16).fit(X, y)
+    model = SoftmaxRegression.infer_net(scale, bound=bound, n_draws=16).fit(X, y)
     assert_sound(model, X, y.sum())
 
 
@@ -65,7 +65,17 @@ def test_the_other_bounds_converge(bound, kind):
 @pytest.mark.parametrize("option", ["symmetric", "standardise", "overdispersion"])
 def test_the_options_converge(option, kind):
     X, y, scale = random_problem(kind, 9)
-    model = SoftmaxRegression(scale, n_draws=16, **{option: True}).fit(X, 2 * y)
+    model = SoftmaxRegression.infer_net(scale, n_draws=16, **{option: True}).fit(
+        X, 2 * y
+    )
+    assert model.converged_ and np.isfinite(model.summary().iloc[:, 2:]).all(axis=None)
+    assert np.allclose(model.predict_proba(X[:3]).sum(1), 1)
+
+
+@pytest.mark.parametrize("kind", FEATURES)
+def test_the_defaults_converge(kind):
+    X, y, _ = random_problem(kind, 10)
+    model = SoftmaxRegression(n_draws=16).fit(X, y)
     assert model.converged_ and np.isfinite(model.summary().iloc[:, 2:]).all(axis=None)
     assert np.allclose(model.predict_proba(X[:3]).sum(1), 1)
 
@@ -74,7 +84,7 @@ def test_the_options_converge(option, kind):
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
 def test_real_data_in_raw_units(load, scale):
     X, y = load(return_X_y=True)
-    model = SoftmaxRegression(scale).fit(X, y)
+    model = SoftmaxRegression.infer_net(scale).fit(X, y)
     assert_sound(model, X, len(y))
     assert model.n_iter_ < 50 and model.score(X, y) > 0.9
 
@@ -84,10 +94,12 @@ def test_a_billion_counts_all_of_one_class(seen):
     # The ELBO is small here, but its rounding error is that of the counts.
     X, y = np.random.default_rng(0).normal(size=(30, 12)), np.zeros((30, 2))
     y[:, seen] = 1e9
-    assert_sound(SoftmaxRegression().fit(X, y), X, y.sum())
+    assert_sound(SoftmaxRegression.infer_net().fit(X, y), X, y.sum())
 
 
 @pytest.mark.parametrize("bound", ["tilted", "log", "bohning"])
 def test_a_probability_within_rounding_error_of_one(bound):
     X, y = np.array([[1996.0]]), np.array([[1e6, 0]])
-    assert_sound(SoftmaxRegression(100, 100, bound=bound).fit(X, y), X, y.sum())
+    assert_sound(
+        SoftmaxRegression.infer_net(100, 100, bound=bound).fit(X, y), X, y.sum()
+    )

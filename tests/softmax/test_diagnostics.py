@@ -12,6 +12,7 @@ from niceneuron.datasets import load_crohns, load_haber
 from niceneuron.softmax import (
     ApproximationWarning,
     FitWarning,
+    FormulaRegression,
     OverdispersionWarning,
     ScaleWarning,
     SoftmaxRegression,
@@ -26,22 +27,38 @@ def doubts(table):
     return set(table.query("verdict == 'doubtful'")["check"])
 
 
-@pytest.mark.parametrize("symmetric", [False, True])
-def test_a_reference_problem_is_quiet(reference_case, case_name, symmetric):
+def test_a_reference_problem_is_quiet(reference_case, case_name):
     case = reference_case(case_name)
-    model = SoftmaxRegression(symmetric=symmetric).fit(case.X, case.y)
+    model = SoftmaxRegression().fit(case.X, case.y)
     table = model.diagnose(case.X, case.y)
     assert list(table) == ["check", "value", "verdict", "remedy"]
     assert np.isfinite(table["value"]).all()
-    # Real voters do not follow straight lines, and the irises' prior is felt.
-    assert doubts(table) <= (
-        {"predictive shape"} if case_name in ("anes96", "iris_raw") else set()
-    )
+    # Real voters do not follow straight lines.
+    assert doubts(table) <= ({"predictive shape"} if case_name == "anes96" else set())
 
 
-def test_sparse_counts_and_weighted_labels_are_quiet(draw_problem):
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_the_guides_model_warns_of_two_of_them(reference_case, case_name, symmetric):
+    case = reference_case(case_name)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        SoftmaxRegression.infer_net(symmetric=symmetric).fit(case.X, case.y)
+    expected = {
+        "empty_class": {ApproximationWarning},
+        "iris_raw": {ApproximationWarning, ScaleWarning},
+    }
+    assert {w.category for w in caught} == expected.get(case_name, set())
+
+
+def test_sparse_counts_are_not_taken_for_overdispersed_ones(draw_problem):
+    # Most of 300 classes are seen so seldom that the Gaussian is in doubt.
+    warnings.simplefilter("ignore", ApproximationWarning)
     for seed in range(5):
-        SoftmaxRegression().fit(*draw_problem(60, 2, 300, total=30, seed=seed)[:2])
+        SoftmaxRegression.infer_net().fit(
+            *draw_problem(60, 2, 300, total=30, seed=seed)[:2]
+        )
+
+
+def test_weighted_labels_are_quiet(draw_problem):
     X, y, _ = draw_problem(200, 2, 3, total=50)
     rows, labels = y.nonzero()
     data = X[rows], labels, y[rows, labels]
@@ -65,10 +82,10 @@ def real_counts(name):
 def test_overdispersed_counts(name):
     X, y = real_counts(name)
     with pytest.warns(OverdispersionWarning, match="overdispersion=True"):
-        model = SoftmaxRegression().fit(X, y)
+        model = SoftmaxRegression.infer_net().fit(X, y)
     assert "dispersion" in doubts(model.diagnose(X, y))
     assert name == "one class" or "predictive spread" in doubts(model.diagnose(X, y))
-    assert not doubts(SoftmaxRegression(overdispersion=True).fit(X, y).diagnose(X, y))
+    assert not doubts(SoftmaxRegression().fit(X, y).diagnose(X, y))
 
 
 def test_the_dispersion_is_the_ratio_of_variances():
@@ -76,7 +93,9 @@ def test_the_dispersion_is_the_ratio_of_variances():
     y = rng.multinomial(total, rng.dirichlet([concentration / 4] * 4, 4000))
     X = rng.normal(size=(4000, 1))
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        table = SoftmaxRegression().fit(X, y).diagnose(X, y).set_index("check")
+        table = (
+            SoftmaxRegression.infer_net().fit(X, y).diagnose(X, y).set_index("check")
+        )
     ratio = (total + concentration) / (1 + concentration)
     assert table.loc["dispersion", "value"] == pytest.approx(ratio, rel=0.05)
 
@@ -95,14 +114,14 @@ def test_a_column_that_defeats_the_prior(formula, named):
     frame = pd.DataFrame({"temperature": 37 + 0.7 * t, "z": z, "height": 1.7 + h / 50})
     frame["ill"] = rng.random(400) < expit(t + z + h)
     with pytest.warns(ScaleWarning, match=f"{named}.*standardise=True"):
-        model = fit_formula(formula, frame)
+        model = FormulaRegression(formula, SoftmaxRegression.infer_net()).fit(frame)
     assert "prior scale" in doubts(model.diagnose(frame))
-    assert not doubts(fit_formula(formula, frame, standardise=True).diagnose(frame))
+    assert not doubts(model.set_params(standardise=True).fit(frame).diagnose(frame))
 
 
 def test_a_narrow_prior_on_standard_columns_is_the_users_choice(draw_problem):
     X, y, _ = draw_problem(500, 3, 3)
-    assert SoftmaxRegression(prior_scale=0.01).fit(X, y).converged_
+    assert SoftmaxRegression.infer_net(prior_scale=0.01).fit(X, y).converged_
 
 
 def not_gaussian(name):
@@ -120,9 +139,10 @@ def not_gaussian(name):
 @pytest.mark.parametrize("name", ["separable", "wine", "empty cell", "cell, symmetric"])
 def test_a_posterior_that_is_not_gaussian(name):
     X, y, options = not_gaussian(name)
-    with pytest.warns(ApproximationWarning, match='inference="mcmc"'):
-        gaussian = SoftmaxRegression(**options).fit(X, y)
-    exact = SoftmaxRegression(inference="mcmc", max_iter=125, **options).fit(X, y)
+    with pytest.warns(ApproximationWarning, match='inference="auto"'):
+        gaussian = SoftmaxRegression.infer_net(**options).fit(X, y)
+    exact = SoftmaxRegression.infer_net(inference="auto", **options).fit(X, y)
+    assert exact.inference_ == "mcmc"
     assert (gaussian.summary()["sd"] / exact.summary()["sd"]).min() < 0.85
 
 

@@ -28,14 +28,11 @@ from niceneuron.softmax.bounds import BOUNDS
 
 
 @pytest.mark.filterwarnings("ignore::niceneuron.softmax.FitWarning")
-@parametrize_with_checks(
-    [SoftmaxRegression(), SoftmaxRegression(symmetric=True, standardise=True)]
-)
+@parametrize_with_checks([SoftmaxRegression(), SoftmaxRegression.infer_net()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.filterwarnings("ignore::niceneuron.softmax.FitWarning")
 def test_column_names():
     check_dataframe_column_names_consistency("SoftmaxRegression", SoftmaxRegression())
 
@@ -104,7 +101,7 @@ def test_the_callers_arrays_are_left_alone(draw_problem):
 
 
 @pytest.mark.parametrize("shape", [(30, 2, 3), (5, 8, 3), (10, 2, 80)])
-@pytest.mark.parametrize("options", [{}, {"overdispersion": True, "standardise": True}])
+@pytest.mark.parametrize("options", [{}, {"symmetric": False}])
 def test_every_tensor_is_made_on_the_chosen_device(draw_problem, shape, options):
     # A stand-in for a GPU: a tensor left on the default device would be unusable.
     X, y, _ = draw_problem(*shape, total=2)

@@ -109,7 +109,8 @@ def test_the_sample_of_rows_stands_for_them_all(survey, monkeypatch):
 
 def test_groups_and_survey_weights(survey):
     rows = survey.head(600).rename(columns={"area": "class"})
-    model = fit_formula("y ~ owner * C(class)", rows, survey_weights="w")
+    # A fixed prior has no gain, so its predictions are the posterior's own.
+    model = fit_formula("y ~ owner * C(class)", rows, survey_weights="w", prior_scale=1)
     found = model.effects(rows, by="class")
     assert found["by_class"].unique().tolist() == ["east", "north", "west"]
     west = found[found["by_class"] == "west"]

@@ -51,7 +51,8 @@ def assert_same_fit(model, other):
 
 
 def test_it_is_the_regression_on_the_design_matrix(survey):
-    options = {"prior_scale": 2.0, "reference": "left"}
+    # Standardised, the levels of a factor have a prior that its dummies do not.
+    options = {"prior_scale": 2.0, "reference": "left", "standardise": False}
     model = pickle.loads(pickle.dumps(fit_formula(FORMULA, survey, **options)))
     plain = SoftmaxRegression(**options).fit(by_hand(survey, survey), survey["party"])
     assert_same_fit(model, plain)
@@ -81,7 +82,7 @@ def test_every_public_name_of_the_regression_is_there(survey):
     model = fit_formula(FORMULA, survey)
     public = [name for name in dir(model.regression_) if not name.startswith("_")]
     assert "elbo_trace_" in public
-    assert [name for name in public if not hasattr(model, name)] == []
+    assert [name for name in public if not hasattr(model, name)] == ["infer_net"]
     with pytest.raises(NotFittedError):
         FormulaRegression(FORMULA).predict(survey)
 
@@ -110,7 +111,8 @@ def test_counts_labels_and_weights_agree(survey):
     labels = fit_formula("party ~ region", survey)
     counts = pd.crosstab(survey["region"].array, survey["party"].array)
     table = counts.rename_axis("region").reset_index()
-    assert_same_fit(fit_formula("`None` + left + right ~ region", table), labels)
+    counted = fit_formula("`None` + left + right ~ region", table, overdispersion=False)
+    assert_same_fit(counted, labels)
     rows = survey.value_counts(["party", "region"]).reset_index()
     assert_same_fit(
         fit_formula("party ~ region", rows, sample_weight=rows["count"]), labels
@@ -195,9 +197,10 @@ def test_declared_levels_may_be_unseen(survey):
 
 def test_cross_validation_learns_the_terms_in_each_fold(survey):
     folds, y = KFold(3, shuffle=True, random_state=0), survey["party"]
-    model = FormulaRegression("party ~ scale(age, ddof=0)")
+    guide = SoftmaxRegression.infer_net()  # Its fit depends on the scaling.
+    model = FormulaRegression("party ~ scale(age, ddof=0)", guide)
     ours = cross_val_score(model, survey, y, cv=folds, scoring=log_scorer)
-    pipeline = make_pipeline(StandardScaler(), SoftmaxRegression())
+    pipeline = make_pipeline(StandardScaler(), guide)
     theirs = cross_val_score(
         pipeline, survey[["age"]], y, cv=folds, scoring="neg_log_loss"
     )
@@ -215,8 +218,9 @@ def test_a_given_y_replaces_the_response(survey):
 
 
 def test_a_scale_warning_names_the_column(survey):
+    model = FormulaRegression("party ~ `year of birth`", SoftmaxRegression.infer_net())
     with pytest.warns(ScaleWarning, match="year of birth"):
-        fit_formula("party ~ `year of birth`", survey.assign(**{"year of birth": 1996}))
+        model.fit(survey.assign(**{"year of birth": 1996}))
 
 
 def test_the_response_need_not_be_in_the_table(survey):
@@ -233,7 +237,7 @@ def test_the_response_need_not_be_in_the_table(survey):
 def test_searches_need_no_y_and_no_regression(survey):
     survey.iloc[5, 2] = None
     model, folds = FormulaRegression(FORMULA, missing="drop"), KFold(3)
-    grid = {"regression__prior_scale": [1.0, 0.01]}
+    grid = {"regression__prior_scale": ["auto", 0.01]}
     search = GridSearchCV(model, grid, scoring=log_scorer, cv=folds).fit(survey)
     by_fold = [
         fit_formula(FORMULA, survey.iloc[a].dropna()).log_score(survey.iloc[b].dropna())
@@ -241,7 +245,7 @@ def test_searches_need_no_y_and_no_regression(survey):
     ]
     found = cross_val_score(model, survey, scoring=log_scorer, cv=folds)
     np.testing.assert_allclose(found, by_fold)
-    assert search.best_params_ == {"regression__prior_scale": 1.0}
+    assert search.best_params_ == {"regression__prior_scale": "auto"}
     assert search.best_score_ == pytest.approx(np.mean(by_fold))
 
 

@@ -1,26 +1,28 @@
 """inference="mcmc" against NUTS and quadrature, and its measures of mixing."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
 import torch
 from scipy.signal import lfilter
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from niceneuron.softmax import SoftmaxRegression
+from niceneuron.softmax import ScaleWarning, SoftmaxRegression
 from niceneuron.softmax._solver.mixing import mixing
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def exact(**options):
-    return SoftmaxRegression(inference="mcmc", **options)
+    return SoftmaxRegression.infer_net(inference="mcmc", **options)
 
 
 def test_it_matches_nuts(reference_case, case_name):
     case = reference_case(case_name)
+    warnings.simplefilter("ignore", ScaleWarning)  # The irises are in raw units.
     model, nuts = exact().fit(case.X, case.y), case.nuts
     sd = np.c_[nuts["coef_sd"], nuts["intercept_sd"]][:-1]
     ours = np.c_[model.coef_sd_, model.intercept_sd_][:-1]
@@ -56,15 +58,16 @@ def test_it_matches_quadrature_on_separable_classes(symmetric):
 
 @pytest.mark.parametrize("options", [{}, {"symmetric": True, "standardise": True}])
 @pytest.mark.parametrize("shape", [(200, 3), (10, 25)])
-@pytest.mark.filterwarnings("ignore::niceneuron.softmax.FitWarning")
 def test_every_method_agrees_with_a_gaussian_that_is_right(
     draw_problem, shape, options
 ):
-    X, y, _ = draw_problem(*shape, 3, total=500)
+    X, _, truth = draw_problem(*shape, 3)
     X, weights = X * 0.2 + 0.1, np.arange(len(X)) % 3
+    # Mild effects leave no cell empty, which would skew the posterior.
+    y = np.random.default_rng(0).multinomial(500, softmax(X @ truth[:, :-1].T, axis=1))
     ours = exact(**options).fit(X, y, weights)
     ours = pickle.loads(pickle.dumps(ours))
-    gaussian = SoftmaxRegression(**options).fit(X, y, weights)
+    gaussian = SoftmaxRegression.infer_net(**options).fit(X, y, weights)
     for reference in (None, 0):
         a, b = (each.summary(reference=reference) for each in (ours, gaussian))
         for column in ("mean", "sd", "lower", "upper"):
@@ -89,7 +92,7 @@ def test_short_chains_are_reported(reference_case, capsys, monkeypatch):
         model = exact(max_iter=8, progress=True).fit(case.X, case.y)
     assert not model.converged_ and "Sampling" in capsys.readouterr().err
     table = model.diagnose(case.X, case.y).set_index("check")
-    assert table.loc["effective size", "verdict"] == "doubtful"
+    assert table.loc["R-hat", "verdict"] == "doubtful"
 
 
 @pytest.mark.parametrize(

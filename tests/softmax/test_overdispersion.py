@@ -12,8 +12,9 @@ from torch.testing import assert_close
 
 from niceneuron.datasets import load_crohns, load_haber
 from niceneuron.softmax import SoftmaxRegression, expected_logsumexp
-from niceneuron.softmax._solver import blocks, dispersion, prior
+from niceneuron.softmax._solver import blocks, prior, vmp
 from niceneuron.softmax._solver.elbo import evaluate
+from niceneuron.softmax._solver.scales import Scales
 from niceneuron.softmax.bounds import tilted
 
 NUTS = json.loads(
@@ -22,7 +23,7 @@ NUTS = json.loads(
 
 
 def fit(X, counts, **options):
-    model = SoftmaxRegression(overdispersion=True, **options).fit(X, counts)
+    model = SoftmaxRegression(**options).fit(X, counts)
     assert model.converged_
     return model
 
@@ -40,9 +41,19 @@ def flagged(model):
 
 
 @pytest.mark.parametrize("name", NUTS)
-def test_the_posterior_matches_nuts(name):
+def test_the_posterior_matches_nuts(name, monkeypatch):
+    # NUTS's model has no factor for each row's noise, so those are held at 1.
+    update = Scales.update
+
+    def classes_only(scales, evidence):
+        if scales.shares is None:
+            return update(scales, evidence)
+        return scales._replace(settled=True)
+
+    monkeypatch.setattr(Scales, "update", classes_only)
     nuts = {key: np.array(value) for key, value in NUTS[name].items()}
-    model = fit(nuts["X"], nuts["counts"])
+    model = SoftmaxRegression.infer_net(overdispersion=True)
+    assert model.fit(nuts["X"], nuts["counts"]).converged_
     error = (np.c_[model.coef_, model.intercept_] - nuts["mean"]) / nuts["sd"]
     assert np.abs(error[:, :-1]).max() < 0.2 and np.abs(error).max() < 0.4
     assert_allclose(np.c_[model.coef_sd_, model.intercept_sd_], nuts["sd"], rtol=0.13)
@@ -54,10 +65,15 @@ def test_the_elbo_is_that_of_the_best_noise_by_autograd():
     X, counts, ones = torch.tensor(X), torch.tensor(counts).double(), torch.ones(5)
     chosen = prior.make_prior(3, None, 2, 1.0, 1.0)
     rows = blocks.split_rows(chosen, X, counts.T.clone(), ones.double())
-    problem, noise = blocks.Problem(chosen, rows, tilted), X.new_tensor([0.2, 1, 4])
-    point = dispersion.init(problem).point
+    classes, factors = X.new_tensor([0.2, 1, 4]), X.new_tensor([1, 0.5, 2, 1, 1])
+    scales = {"classes": Scales(classes, 3), "rows": Scales(factors, 1)}
+    problem, noise = (
+        blocks.Problem(chosen, rows, tilted, scales),
+        factors.outer(classes),
+    )
+    point = vmp.init(problem).point
     for _ in range(3):
-        point = evaluate(problem, *point[:2], near=point, noise=noise[:, None])
+        point = evaluate(problem, *point[:2], near=point)
 
     x, mean, covariance = rows[0].features.T, point.mean.clone(), point.covariance
     e, log_u = (torch.zeros_like(counts, requires_grad=True) for _ in range(2))
@@ -101,7 +117,7 @@ def test_intervals_cover_and_the_noise_is_recovered():
 
 def test_multinomial_counts_get_little_noise_and_the_usual_intervals():
     X, counts, _ = simulate(np.random.default_rng(0), 200, np.zeros(4), 100)
-    model, plain = fit(X, counts), SoftmaxRegression(symmetric=True).fit(X, counts)
+    model, plain = fit(X, counts), fit(X, counts, overdispersion=False)
     assert model.noise_sd_.max() < 0.1
     assert_allclose(model.coef_sd_, plain.coef_sd_, rtol=0.15)
 
@@ -121,7 +137,6 @@ def dirichlet_multinomial(rng, rows, classes, total):
     ],
     ids=["crohns", "haber", "few rows and an offset", "zeros and huge totals"],
 )
-@pytest.mark.filterwarnings("ignore::niceneuron.softmax.ScaleWarning")
 def test_a_shuffled_covariate_is_seldom_flagged(table, shuffles, offset):
     rng, alarms = np.random.default_rng(0), []
     for _ in range(shuffles):
@@ -152,7 +167,7 @@ def test_an_absent_class_is_not_taken_for_noise():
 @pytest.fixture(scope="module")
 def few_rows():
     X, counts, _ = simulate(np.random.default_rng(0), 8, np.linspace(0.5, 1, 5), 2000)
-    model = fit(3 * X + 5, counts, standardise=True)
+    model = fit(3 * X + 5, counts)
     return model, 3 * X + 5, counts, model.sample(100_000)
 
 

@@ -16,6 +16,10 @@ PROBLEMS = {
     "first class pinned": ((40, 3, 4), {"reference": 0, "prior_scale": 2.0}),
     "more features than rows": ((6, 12, 3), {"prior_scale": 0.5}),
     "many classes": ((15, 2, 80), {}),
+    "learnt prior": (
+        (150, 3, 4),
+        {"prior_scale": "auto", "symmetric": True, "standardise": True},
+    ),
 }
 
 
@@ -24,7 +28,7 @@ def fitted(request, draw_problem):
     """Return a model, new rows, and (n, C, K + 1) draws with the intercept first."""
     shape, options = PROBLEMS[request.param]
     X, y, _ = draw_problem(*shape, total=3)
-    model = SoftmaxRegression(**options).fit(X, y)
+    model = SoftmaxRegression.infer_net(**options).fit(X, y)
     coef, intercept = model.sample(20_000)
     rows = np.random.default_rng(1).normal(size=(3, shape[1]))
     return model, rows, np.concatenate([intercept[..., None], coef], axis=2)
@@ -82,7 +86,7 @@ def test_the_expansion_is_within_a_thousandth_of_the_average(
     draw_problem, shape, options
 ):
     X, y, _ = draw_problem(*shape)
-    model = SoftmaxRegression(**options).fit(X, y)
+    model = SoftmaxRegression.infer_net(**options).fit(X, y)
     jitter = np.random.default_rng(0).normal(size=(40, shape[1]))
     rows = np.resize(X, jitter.shape) + jitter * np.geomspace(0.01, 20, 40)[:, None]
     expanded = ~model._posterior.expand(torch.tensor(rows))[:, 0].isnan().numpy()
@@ -96,8 +100,8 @@ def test_the_expansion_is_within_a_thousandth_of_the_average(
 
 def test_pinning_a_class_is_moving_it_last(draw_problem):
     X, y, _ = draw_problem(50, 2, 4, total=2)
-    pinned = SoftmaxRegression(reference=1).fit(X, y)
-    moved = SoftmaxRegression().fit(X, y[:, [0, 2, 3, 1]])
+    pinned = SoftmaxRegression.infer_net(reference=1).fit(X, y)
+    moved = SoftmaxRegression.infer_net().fit(X, y[:, [0, 2, 3, 1]])
     assert_allclose(pinned.coef_[[0, 2, 3, 1]], moved.coef_)
     assert_allclose(pinned.predict_proba(X)[:, [0, 2, 3, 1]], moved.predict_proba(X))
 

@@ -9,7 +9,7 @@ from niceneuron.softmax import SoftmaxRegression
 
 def test_mean_field_is_infernets_answer(reference_case, case_name):
     case = reference_case(case_name)
-    model = SoftmaxRegression(covariance="mean-field").fit(case.X, case.y)
+    model = SoftmaxRegression.infer_net(covariance="mean-field").fit(case.X, case.y)
     answer = case.infernet
     coef_var = np.diagonal(answer["coef_cov"], axis1=1, axis2=2)
     for ours, theirs in [
@@ -26,7 +26,7 @@ def test_mean_field_is_infernets_answer(reference_case, case_name):
 
 def test_corrected_is_close_to_nuts(reference_case, case_name):
     case = reference_case(case_name)
-    model = SoftmaxRegression().fit(case.X, case.y)
+    model = SoftmaxRegression.infer_net().fit(case.X, case.y)
     mean = np.c_[case.nuts["coef_mean"], case.nuts["intercept_mean"]][:-1]
     sd = np.c_[case.nuts["coef_sd"], case.nuts["intercept_sd"]][:-1]
     allowed = 0.15 if case_name == "empty_class" else 0.06
@@ -47,7 +47,7 @@ def test_corrected_is_close_to_nuts(reference_case, case_name):
 )
 def test_each_bound_reaches_infernets_elbo(reference_case, bound, elbo):
     case = reference_case("tutorial")
-    model = SoftmaxRegression(bound=bound).fit(case.X, case.y)
+    model = SoftmaxRegression.infer_net(bound=bound).fit(case.X, case.y)
     assert model.converged_
     assert model.elbo_ == pytest.approx(elbo, abs=0.02)
 
@@ -56,7 +56,7 @@ def coverage(draw_problem, shape, repeats, **options):
     covered = []
     for seed in range(repeats):
         X, y, truth = draw_problem(*shape, seed=seed)
-        table = SoftmaxRegression(**options).fit(X, y).summary()
+        table = SoftmaxRegression.infer_net(**options).fit(X, y).summary()
         truth = np.roll(truth, 1, axis=1)[:-1].ravel()
         covered.append((table["lower"] < truth) & (truth < table["upper"]))
     return np.mean(covered)

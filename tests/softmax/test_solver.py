@@ -110,9 +110,9 @@ def test_a_shortcut_changes_nothing(
     draw_problem, monkeypatch, shape, module, name, value
 ):
     X, y, _ = draw_problem(*shape, total=3)
-    usual = SoftmaxRegression().fit(X, y)
+    usual = SoftmaxRegression.infer_net().fit(X, y)
     monkeypatch.setattr(module, name, value)
-    assert_same_fit(usual, SoftmaxRegression().fit(X, y))
+    assert_same_fit(usual, SoftmaxRegression.infer_net().fit(X, y))
 
 
 def test_a_step_leaves_its_state_alone_and_repeats(draw_problem):
@@ -137,14 +137,17 @@ def test_a_subsample_that_misses_a_class_and_a_feature_is_only_a_start(
     X, y, _ = draw_problem(5000, 2, 3)
     X, y = np.c_[X, np.zeros(5000)], np.c_[y, np.zeros(5000)]
     X[1:200:8, -1], y[3:100:8, -1] = 5, 1
-    usual = SoftmaxRegression().fit(X, y)
+    usual = SoftmaxRegression.infer_net().fit(X, y)
     monkeypatch.setattr(vmp, "THINNING", 10**6)
-    assert_same_fit(usual, SoftmaxRegression().fit(X, y))
+    assert_same_fit(usual, SoftmaxRegression.infer_net().fit(X, y))
 
 
 def test_a_prior_scale_is_a_change_of_units(draw_problem):
     X, y, _ = draw_problem(60, 3, 4)
-    wide, scaled = SoftmaxRegression(3.0).fit(X, y), SoftmaxRegression().fit(3 * X, y)
+    wide, scaled = (
+        SoftmaxRegression.infer_net(3.0).fit(X, y),
+        SoftmaxRegression.infer_net().fit(3 * X, y),
+    )
     assert_allclose(wide.coef_, 3 * scaled.coef_, atol=1e-8)
     assert_allclose(wide.coef_sd_, 3 * scaled.coef_sd_, atol=1e-8)
     assert wide.elbo_ == pytest.approx(scaled.elbo_)
@@ -152,7 +155,7 @@ def test_a_prior_scale_is_a_change_of_units(draw_problem):
 
 def test_the_posterior_and_the_evidence_match_quadrature(draw_problem):
     X, y, _ = draw_problem(200, 1, 2)
-    model = SoftmaxRegression(2.0, 0.5).fit(X, y)
+    model = SoftmaxRegression.infer_net(2.0, 0.5).fit(X, y)
     slope, intercept = np.meshgrid(*2 * [np.linspace(-3, 3, 121)])
     g = slope[..., None] * X[:, 0] + intercept[..., None]
     prior = np.exp(-((slope / 2) ** 2) / 2 - (intercept / 0.5) ** 2 / 2) / (2 * np.pi)

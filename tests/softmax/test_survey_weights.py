@@ -33,7 +33,7 @@ def test_means_and_sds_match_a_bootstrap_of_respondents(survey):
         estimate(survey.sample(frac=1, replace=True, random_state=n))
         for n in range(200)
     ]
-    found = fit_formula("y ~ x", survey, survey_weights="w", **BROAD).summary()
+    found = fit_formula("y ~ x", survey, survey_weights="w", **BROAD).summary(0.95, 2)
     np.testing.assert_allclose(found["mean"], estimate(survey), atol=0.01)
     np.testing.assert_allclose(found["sd"], np.std(again, axis=0), rtol=0.2)
 
@@ -57,7 +57,7 @@ def test_grouped_respondents_give_the_same_fit(survey):
     )
     np.testing.assert_allclose(model.coef_sd_, expected, atol=1e-6)
     counts = pd.crosstab([rows["x"], rows["w"]], rows["y"]).reset_index()
-    model = fit_formula(". ~ x", counts, survey_weights="w")
+    model = fit_formula(". ~ x", counts, survey_weights="w", overdispersion=False)
     np.testing.assert_allclose(model.coef_sd_, expected, atol=1e-6)
 
 
