@@ -60,7 +60,7 @@ INK = {
 
 def changes(x, counts, name):
     """Fit one of the two models, and return each class's coefficient."""
-    fit = SoftmaxRegression(intercept_scale=3, **MODELS[name])
+    fit = SoftmaxRegression.infer_net(intercept_scale=3, **MODELS[name])
     found = fit.fit(x, counts).summary().query("term != 'Intercept'")
     found = found.set_index(counts.columns).assign(model=name)
     return found.assign(flagged=found["lower"] * found["upper"] > 0)
@@ -130,10 +130,11 @@ table(some.assign(**{"all taxa": counts.sum(axis=1)}), digits=0)
 # [symmetric prior](votes-and-tumours.ipynb#pin-no-class), and $B_c$ says
 # how much more taxon $c$ changes than the average taxon does. Some taxa are
 # hundreds of times as common as others, so the intercepts get a prior sd of
-# 3.
+# 3. Otherwise this is the guide's model, `SoftmaxRegression.infer_net`. The
+# package's defaults are different, for a reason that we are about to find.
 
 # %%
-model = SoftmaxRegression(intercept_scale=3, symmetric=True)
+model = SoftmaxRegression.infer_net(intercept_scale=3, symmetric=True)
 summary = model.fit(x, counts).summary().query("term != 'Intercept'")
 flagged = (summary["lower"] > 0) | (summary["upper"] < 0)
 
@@ -420,11 +421,12 @@ change_sd = precision.inverse()[:, 0, 0].sqrt()
 # %% [markdown]
 # The package fits this model if you ask for `overdispersion=True`. It takes
 # Newton steps, keeps the covariance between different taxa's weights, and
-# allows for not knowing $\psi$ exactly. Do our mean-field sds, or these
-# repaired ones, agree with it?
+# allows for not knowing $\psi$ exactly. It also lets the noise vary with
+# the features, so that one group may be noisier than the other. Do our
+# mean-field sds, or these repaired ones, agree with it?
 
 # %%
-noisy = SoftmaxRegression(intercept_scale=3, overdispersion=True)
+noisy = SoftmaxRegression.infer_net(intercept_scale=3, overdispersion=True)
 noisy = noisy.fit(x, counts)
 
 # %% tags=["hide-input"]
@@ -638,17 +640,21 @@ claim(
     and "Fusobacterium" in counts.columns[noisy.noise_sd_.argsort()[-3:]],
     "Fusobacterium is not flagged, and is among the three noisiest taxa.",
 )
+bacteroidales = best.loc[PAPER["Paper: less"].split()[3:9]]
 claim(
-    not best["flagged"][PAPER["Paper: less"].split()[3:9]].any(),
-    "None of the six taxa of the Bacteroidales is flagged.",
+    list(bacteroidales.index[bacteroidales["flagged"]]) == ["Bacteroides"]
+    and 0 < best["lower"]["Bacteroides"] < 0.05,
+    "Of the six taxa of the Bacteroidales only Bacteroides is flagged, "
+    "barely, and as rising.",
 )
 say(
     f"""The $t$-test shares {(best["flagged"] & tested).sum()} of our
 {best["flagged"].sum()} flagged taxa. The paper speaks of {len(named)}, and
 agrees on the direction of {"all" if agrees.all() else agrees.sum()} of
 them. That checks our method and not their finding, since these are some of
-the same children. We miss two of their groups: the Bacteroidales show no
-clear change, and Fusobacterium varies too much from child to child.
+the same children. We miss two of their groups. Fusobacterium varies too
+much from child to child. And of the Bacteroidales we flag only Bacteroides,
+barely, and as rising where the paper has the group falling.
 
 If all you want is a list, the $t$-test will do. The model also gives sizes
 that do not depend on the half that we added: against the average taxon,
@@ -677,7 +683,8 @@ noise to each child's scores cuts that to
 # - Good inference cannot save a wrong model. Shuffle the feature to learn
 #   whether something is wrong, and simulate from the fit to learn what.
 # - When rows differ, it is their number that limits what you can learn.
-#   For counts, start with `overdispersion=True`.
+#   On your own counts, use `SoftmaxRegression()` with no options: it adds
+#   the noise, and learns the prior too.
 # - To put the softmax factor in a model of your own, give its scores a
 #   Gaussian $q$, and call `expected_logsumexp` in your ELBO.
 #
@@ -733,25 +740,30 @@ alarms = [
     for name in MODELS
 ]
 kept = careful.index[careful["flagged"]]
+margin = careful.loc[kept, ["lower", "upper"]].abs().min(axis=1)
 claim(
-    list(kept) == ["Enterocyte"] and alarms[0] > 10 and alarms[1] < 3,
-    "With noise only enterocytes change, and controls look alike.",
+    list(kept[margin > 0.1]) == ["Enterocyte"]
+    and alarms[0] > 10
+    and alarms[1] < 3,
+    "With noise only enterocytes clearly change, and controls look alike.",
 )
 say(
     f"""The multinomial flags {plain["flagged"].sum()} types, and the model
-with noise {len(kept)}: {", ".join(kept)}. There are three ways to halve the
-controls, which makes 24 intervals with nothing to find. The multinomial
-flags {alarms[0]} of them, and the model with noise {alarms[1]}. Thousands
-of cells are still only a few mice."""
+with noise {len(kept)}: {", ".join(kept)}. Only the enterocytes' interval is
+well clear of zero. There are three ways to halve the controls, which makes
+24 intervals with nothing to find. The multinomial flags {alarms[0]} of
+them, and the model with noise {alarms[1]}. Thousands of cells are still
+only a few mice."""
 )
 
 # %% [markdown]
 # ### Exercise 3
 #
-# Build a model that the package cannot fit. Perhaps the controls are alike,
-# and each ill gut is ill in its own way. Let the disease multiply every
-# noise variance by one factor, and learn it. Before you believe the answer,
-# check that you can recover a factor of 3 from fake counts.
+# Perhaps the controls are alike, and each ill gut is ill in its own way.
+# The package allows for that, but does not report it, so build it into our
+# model. Let the disease multiply every noise variance by one factor, and
+# learn it. Before you believe the answer, check that you can recover a
+# factor of 3 from fake counts.
 
 
 # %% tags=["solution"]
