@@ -56,7 +56,7 @@ def compare(classes: int) -> list[dict[str, object]]:
     scores = X @ rng.normal(size=(FEATURES, classes))
     y = (scores + rng.gumbel(size=scores.shape)).argmax(1)
     labels = np.arange(classes)
-    softmax = SoftmaxRegression(classes=labels)
+    softmax = SoftmaxRegression.infer_net(classes=labels)
     machine = BayesPointMachine(classes=labels)
     methods: list[tuple[str, Any, Callable[..., np.ndarray]]] = [
         ("Softmax regression", softmax, softmax.predict_proba),
@@ -98,7 +98,7 @@ def fit_vocabulary(degree: int) -> dict[str, object]:
     counts = words.fit_transform(speeches["text"].map(strip_transcript_notes))
     date = np.interp(speeches["year"], (1790, 2026), (-1, 1))
     X = np.polynomial.legendre.legvander(date, degree)[:, 1:]
-    model = SoftmaxRegression(
+    model = SoftmaxRegression.infer_net(
         prior_scale=2.0, intercept_scale=10.0, reference=words.vocabulary_["the"]
     )
     start = time.process_time()

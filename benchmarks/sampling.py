@@ -57,7 +57,7 @@ def exact() -> pd.DataFrame:
     """Compare the samplers' effective draws a second."""
     data = load_results("softmax_tutorial")
     X, counts = (data.filter(regex=f"^{letter}").to_numpy() for letter in "xy")
-    fit = partial(SoftmaxRegression(inference="mcmc").fit, X, counts)
+    fit = partial(SoftmaxRegression.infer_net(inference="mcmc").fit, X, counts)
     seconds, model = timed(fit, repeats=5)
     table = pd.DataFrame(
         [(seconds, model.ess_), *isolated(nuts, X, counts)[0]],
@@ -76,7 +76,9 @@ def crohns() -> dict[str, object]:
 
     numpyro.enable_x64()
     data = problems()["crohns"]
-    ours, _ = timed(partial(SoftmaxRegression(overdispersion=True).fit, *data), 9)
+    ours, _ = timed(
+        partial(SoftmaxRegression.infer_net(overdispersion=True).fit, *data), 9
+    )
     theirs, _ = timed(partial(sample, *data))
     times = {"time (s)": ours, "NUTS (s)": theirs, "times faster": theirs / ours}
     return {"data": "crohns", **times}
@@ -89,7 +91,9 @@ def addresses() -> float:
     counts = words.fit_transform(speeches["text"].map(strip_transcript_notes))
     date = np.interp(speeches["year"], (1790, 2026), (-1, 1))
     X = np.polynomial.legendre.legvander(date, 3)[:, 1:]
-    return timed(partial(SoftmaxRegression(overdispersion=True).fit, X, counts))[0]
+    return timed(
+        partial(SoftmaxRegression.infer_net(overdispersion=True).fit, X, counts)
+    )[0]
 
 
 def run() -> dict[str, pd.DataFrame]:

@@ -3,8 +3,9 @@
     python -m experiments.overdispersion_reference
 
 It needs the ``bench`` extra, and shares no code with the package's solver. The model
-is the one in docs/softmax.md, at the default priors. Weights are stored centred over
-the classes, with the intercept last, beside the data that they were fitted to.
+is ``SoftmaxRegression.infer_net(overdispersion=True)``, with each row's factor on the
+noise held at 1. Weights are stored centred over the classes, with the intercept last,
+beside the data that they were fitted to.
 """
 
 import json

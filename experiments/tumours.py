@@ -29,7 +29,7 @@ def score_scale(train: pd.DataFrame, scale: float) -> dict[str, float]:
     model = make_pipeline(
         StandardScaler(),
         PCA(COMPONENTS, svd_solver="full"),
-        SoftmaxRegression(scale, symmetric=True, inference="mcmc"),
+        SoftmaxRegression.infer_net(scale, symmetric=True, inference="mcmc"),
     )
     found = cross_validate(
         model,
@@ -51,7 +51,7 @@ def score_genes(tumours: pd.DataFrame, genes: int) -> dict[str, float]:
     """Return the results on the test tumours, and the signs of mixing."""
     X, y = tumours.filter(regex="^V").to_numpy(), tumours["tumour"].to_numpy()
     test = (tumours["split"] == "test").to_numpy()
-    sampler = SoftmaxRegression(symmetric=True, inference="mcmc")
+    sampler = SoftmaxRegression.infer_net(symmetric=True, inference="mcmc")
     model = make_pipeline(SelectKBest(k=genes), StandardScaler(), sampler)
     model.fit(X[~test], y[~test])
     return {

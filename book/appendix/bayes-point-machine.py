@@ -270,7 +270,9 @@ for this model."""
 #
 # The machine takes one label a row, so we compare the two on labels. Each
 # chooses its prior's scale by cross-validation on 500 rows, and is tested
-# on all the others.
+# on all the others. The softmax is the guide's model,
+# `SoftmaxRegression.infer_net()`, which like the machine takes its prior as
+# given. The package's defaults would learn it.
 
 # %% tags=["hide-input"]
 # The search tries wide priors on purpose. See the text below.
@@ -282,7 +284,10 @@ problems = {
     "Written digits": (views["kar"].iloc[:, :20], digits),
     "Spoken digits": (spoken.filter(regex="_[0-4]$"), spoken["digit"]),
 }
-methods = {"softmax": SoftmaxRegression(), "machine": BayesPointMachine()}
+methods = {
+    "softmax": SoftmaxRegression.infer_net(),
+    "machine": BayesPointMachine(),
+}
 scales = {"prior_scale": [0.1, 0.3, 1, 3]}
 
 results = []

@@ -280,13 +280,17 @@ Böhning's {many["Böhning"]:.0f}."""
 # so for this model: the default assumes that every score is *stochastic*,
 # or uncertain, but the pinned class's is *deterministic*, with variance
 # zero. In the package all five accept a variance of zero, and you choose
-# with `bound=`. Here is what the choice does to the guide's example.
+# with `bound=`. Here is what the choice does to the guide's example. We fit
+# it with the guide's model, `SoftmaxRegression.infer_net()`, since the
+# package's defaults would pin no class and learn the prior.
 
 # %%
 data = load_results("softmax_tutorial")
 X, y = data.filter(regex="^x"), data.filter(regex="^y")
 fits = {
-    bound: SoftmaxRegression(bound=bound, covariance="mean-field").fit(X, y)
+    bound: SoftmaxRegression.infer_net(
+        bound=bound, covariance="mean-field"
+    ).fit(X, y)
     for bound in ("tilted", "log", "bohning", "bouchard", "taylor")
 }
 

@@ -73,7 +73,8 @@ def preview(share_both, n=20_000):
     examples = spoil(splits[0][0].sample(n), spoilt * torch.rand(n, 2), 0)
     unit = network(examples, 0.1, 0).unit
     x_a, x_b, y = (column[:1000] for column in examples)
-    return unit, SoftmaxRegression(symmetric=True).fit(unit(x_a, x_b), y)
+    layer = SoftmaxRegression.infer_net(symmetric=True)
+    return unit, layer.fit(unit(x_a, x_b), y)
 
 
 def reliability(level):
@@ -211,17 +212,19 @@ show(
 #
 # ## A Bayesian last layer
 #
-# We fit the posterior with `SoftmaxRegression`, for several scales of the
-# prior. It usually pins one class's weights at zero, but no digit is
-# special, and `symmetric=True` treats all ten alike. To predict, we draw
-# weights, take the softmax for each draw, and average, as `predict_proba`
-# would.
+# We fit the posterior for several scales of the prior, with
+# `SoftmaxRegression.infer_net`. Unlike the package's defaults, this simple
+# model takes its prior as given, and always returns a Gaussian. It usually
+# pins one class's weights at zero, but no digit is special, and
+# `symmetric=True` treats all ten alike. To predict, we draw weights, take
+# the softmax for each draw, and average, as `predict_proba` would.
 
 
 # %%
 def bayesian_layers(h, y):
+    options = {"symmetric": True, "n_draws": 512}
     return [
-        SoftmaxRegression(scale, symmetric=True, n_draws=512).fit(h, y)
+        SoftmaxRegression.infer_net(scale, **options).fit(h, y)
         for scale in (0.5, 1, 2, 4)
     ]
 

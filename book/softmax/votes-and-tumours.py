@@ -39,8 +39,8 @@ from niceneuron.notebook import claim, say, show, slider, table
 from niceneuron.plot import COLOURS
 from niceneuron.softmax import (
     ApproximationWarning,
+    FormulaRegression,
     SoftmaxRegression,
-    fit_formula,
 )
 
 torch.set_default_dtype(torch.float64)
@@ -56,7 +56,8 @@ X, y = genes[train], labels[train]
 X_test, y_test = genes[~train], labels[~train]
 BLUE, RED = COLOURS["corrected"], COLOURS["scikit-learn"]
 
-first = make_pipeline(StandardScaler(), SoftmaxRegression(symmetric=True))
+symmetric = SoftmaxRegression.infer_net(symmetric=True)
+first = make_pipeline(StandardScaler(), symmetric)
 p = first.fit(X, y).predict_proba(X_test)
 cases = pd.DataFrame({"sure": p.max(1), "wrong": p.argmax(1) != y_test})
 cases["rank"] = cases["sure"].rank(method="first")
@@ -136,15 +137,17 @@ def average_cost(p, truth, L):
 # [voters](../reference/bibliography.md#anes1996). We predict their party
 # from their views, age, income and education. For a table like theirs it is
 # handy to write a *formula*, with the class before the `~` and the features
-# after it. `scale` standardises a column, and `C` marks a category.
+# after it. `scale` standardises a column, and `C` marks a category. We keep
+# to the guide's model, `SoftmaxRegression.infer_net()`. The package's own
+# defaults are different, and this chapter shows some of the reasons.
 
 # %%
 survey = load_anes96()
 parties = ["Democrat", "Independent", "Republican"]
 survey["party"] = pd.cut(survey["PID"], [-1, 1, 4, 6], labels=parties)
-voters = fit_formula(
-    "party ~ scale(selfLR) + scale(age) + scale(income) + C(educ)", survey
-)
+formula = "party ~ scale(selfLR) + scale(age) + scale(income) + C(educ)"
+voters = FormulaRegression(formula, SoftmaxRegression.infer_net())
+voters = voters.fit(survey)
 
 
 # %% tags=["hide-input"]
@@ -240,7 +243,9 @@ def on_test(model):
 
 
 pins = {
-    name: make_pipeline(StandardScaler(), SoftmaxRegression(reference=c))
+    name: make_pipeline(
+        StandardScaler(), SoftmaxRegression.infer_net(reference=c)
+    )
     for c, name in enumerate(NAMES)
 }
 pins = {name: model.fit(X, y) for name, model in pins.items()}
@@ -254,10 +259,10 @@ table(pins, digits={"Right, of 20": 0, "Log loss": 2})
 right = pins["Right, of 20"]
 claim(
     right.idxmax() == NAMES[-1] and np.ptp(right) >= 4,
-    "The default pin happens to be the best, and the worst is far behind.",
+    "The guide's pin happens to be the best, and the worst is far behind.",
 )
 say(
-    f"""By default the package pins the last class, and we might have
+    f"""The guide's model pins the last class, and we might have
 boasted of {right.iloc[3]} out of 20. That was the luck of the alphabet: the
 same model can score {right.min()}. The symmetric prior's {right.iloc[-1]}
 does not depend on what the cancers are called, and we keep it from here on.
@@ -298,7 +303,7 @@ in_between = {}
 def plot_wedge(scale):
     torch.manual_seed(seed)
     B, m = exact_draws(scale)
-    fit = SoftmaxRegression(scale, scale, reference=0)
+    fit = SoftmaxRegression.infer_net(scale, scale, reference=0)
     fit.fit([[-1.0], [1.0]], [0, 1])
     angle = np.linspace(0, 2 * np.pi, 101)
     # By symmetry the two weights are uncorrelated. 2.448 sds hold 95%.
@@ -388,7 +393,7 @@ by_scale = {
     scale: cross_validate(
         StandardScaler(),
         PCA(components, svd_solver="full"),
-        SoftmaxRegression(prior_scale=scale, symmetric=True),
+        SoftmaxRegression.infer_net(prior_scale=scale, symmetric=True),
     )
     for scale in (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 }
@@ -441,8 +446,8 @@ Gaussian's."""
 say(
     text
     + """ When `fit` suspects this it gives an `ApproximationWarning`, which
-we silenced. If you see it, pass `inference="mcmc"`, or cross-validate to
-learn whether the predictions are still good."""
+we silenced. With `inference="auto"`, the package's default, it goes on to
+sample instead or, if that is too dear, widens the Gaussian."""
 )
 
 # %% [markdown]
@@ -461,7 +466,7 @@ learn whether the predictions are still good."""
 
 # %%
 def steps(k, scale=1.0):
-    model = SoftmaxRegression(prior_scale=scale, symmetric=True)
+    model = SoftmaxRegression.infer_net(prior_scale=scale, symmetric=True)
     return SelectKBest(k=k), StandardScaler(), model
 
 
@@ -645,6 +650,8 @@ With more tumours it {later}."""
 # - A wide interval round a probability says that more rows would help.
 # - With few rows, use the symmetric prior, and choose features inside the
 #   folds. If a wide prior seems to do harm, ask MCMC before you blame it.
+# - On your own data, start from `SoftmaxRegression()` with no options. It
+#   pins no class, learns the prior's width, and checks its Gaussian.
 #
 # A posterior is only as good as its model. Here the model made us timid,
 # and [next](real-counts.ipynb) we meet one that makes us reckless.
