@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from niceneuron._command.files import check_targets, write_whole
-from niceneuron._command.options import Options, several, switch
+from niceneuron._command.options import Options, several
 from niceneuron._command.spelling import flag, respell
 
 _EXAMPLES = """examples:
@@ -96,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
         if title not in groups:
             groups[title] = report.add_argument_group(title)
         how = {"metavar": value, "action": "append" if read is several else "store"}
-        if read is switch:
+        if not value:  # A switch.
             three_ways = option.default is None
             how = {
                 "action": argparse.BooleanOptionalAction if three_ways else "store_true"

@@ -35,13 +35,8 @@ def _number(kind: type, low: float, high: float, wanted: str) -> Callable[[Any],
     return read
 
 
-def _one_of(*words: str) -> Callable[[Any], str]:
-    def read(value: Any) -> str:
-        if value not in words:
-            raise ValueError(" or ".join(map(repr, words)))
-        return value
-
-    return read
+def _or_auto(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: value if value == "auto" else read(value)
 
 
 def _lines(value: Any) -> int | list[int]:
@@ -62,7 +57,10 @@ def _option(group: str, default: Any, read: Any, value: str, meaning: str) -> An
 
 @dataclass(frozen=True)
 class Options:
-    """Every option of a report. A default of None means "not given"."""
+    """Every option of a report. A default of None means "not given".
+
+    The model's options have no defaults or rules here: those are the estimator's.
+    """
 
     # fmt: off
     sep: str | None = _option(FILE, None, str, "CHAR",
@@ -86,25 +84,25 @@ class Options:
     survey_weights: str | None = _option(MODEL, None, str, "COLUMN",
         "the column of sampling weights")
     reference: str | None = _option(MODEL, None, str, "CLASS",
-        "pin this class, and compare the others with it")
-    prior_scale: float | None = _option(MODEL, None, _scale, "SD",
-        "the prior sd of a coefficient, in its term's own units")
+        "state the coefficients against this class")
+    prior_scale: float | str | None = _option(MODEL, None, _or_auto(_scale), "SD",
+        "fix the prior sd of a coefficient, for one unit of its standardised column, "
+        "in place of learning it")
     intercept_scale: float | None = _option(MODEL, None, _scale, "SD",
         "the prior sd of an intercept")
     symmetric: bool | None = _option(MODEL, None, switch, "",
-        "give every class the same prior (default: on, unless a reference or a "
-        "scale is given)")
+        "give every class the same prior; or else pin the reference, or the last")
     standardise: bool | None = _option(MODEL, None, switch, "",
-        "put the prior on centred, scaled columns (default: on, unless a scale is "
-        "given)")
-    overdispersion: bool | None = _option(MODEL, None, switch, "",
-        "let rows of counts vary more than chance allows (default: on for counts)")
-    inference: str = _option(MODEL, "vmp", _one_of("vmp", "mcmc"), "{vmp,mcmc}",
-        "mcmc is slower, but right where the posterior is not Gaussian")
-    covariance: str = _option(MODEL, "corrected", _one_of("corrected", "mean-field"),
-        "{corrected,mean-field}", "mean-field fits larger problems, but is too sure")
-    max_iter: int = _option(MODEL, 500, _number(int, 0, math.inf, "1 or more"), "N",
-        "the most iterations of a fit")
+        "put the prior on centred, scaled columns; or else on the columns as given")
+    overdispersion: bool | str | None = _option(MODEL, None, _or_auto(switch), "",
+        "let rows of counts vary more than chance allows; turn it off if every count "
+        "is an independent person")
+    inference: str | None = _option(MODEL, None, str, "{auto,vmp,mcmc}",
+        "vmp is a Gaussian, mcmc samples, and auto keeps the Gaussian if it is sound")
+    covariance: str | None = _option(MODEL, None, str, "{corrected,mean-field}",
+        "mean-field fits larger problems, but is too sure")
+    max_iter: int | None = _option(MODEL, None, _number(int, 0, math.inf, "1 or more"),
+        "N", "the most iterations of a fit")
 
     level: float = _option(PAGE, 0.95, _number(float, 0, 1, "like 0.95"), "P",
         "the probability of every interval")
@@ -140,37 +138,4 @@ class Options:
             for option in fields(self)
             if option.metadata["group"] in groups
             and getattr(self, option.name) != option.default
-        }
-
-    def regression(self, counts: bool) -> dict[str, Any]:
-        """Return the estimator's parameters, but for the reference.
-
-        A scale is the sd of a coefficient against the pinned class, in its term's own
-        units. The symmetric prior and standardised columns would each make it mean
-        something else, so they give way to it, unless they are asked for by name.
-        Overdispersion likewise gives way to a method that cannot fit it.
-        """
-        scaled = self.prior_scale is not None or self.intercept_scale is not None
-        usual = counts and self.inference == "vmp" and self.covariance == "corrected"
-        noisy = usual if self.overdispersion is None else self.overdispersion
-        if noisy and not counts:
-            raise ValueError(
-                "overdispersion=True is for counts, written a + b + c ~ x. This "
-                "response has at most one choice in each row."
-            )
-        if noisy and self.symmetric is False:
-            raise ValueError(
-                "Overdispersion, the default for counts, needs the symmetric prior. "
-                "With symmetric=False, pass overdispersion=False too."
-            )
-        symmetric = noisy or not (scaled or self.reference is not None)
-        return {
-            "prior_scale": self.prior_scale or 1.0,
-            "intercept_scale": self.intercept_scale or 1.0,
-            "symmetric": symmetric if self.symmetric is None else self.symmetric,
-            "standardise": not scaled if self.standardise is None else self.standardise,
-            "overdispersion": noisy,
-            "inference": self.inference,
-            "covariance": self.covariance,
-            "max_iter": self.max_iter,
         }

@@ -49,7 +49,7 @@ def run(
             data = _read(path, formula, options)
         passing.set_description_str("Fitting…")
         try:
-            model, reference = _fit(formula, data, options)
+            model = _fit(formula, data, options)
         except ValueError as error:
             if path is None:
                 raise ValueError(f"{NOTE} {error}") from None
@@ -67,7 +67,6 @@ def run(
         level=options.level,
         folds=options.folds,
         seed=options.seed,
-        reference=reference,
         progress=progress,
         source=source._replace(notes=notes),
     )
@@ -93,28 +92,17 @@ def _read(path: str, formula: str, options: Options) -> pd.DataFrame:
     return data
 
 
-def _fit(
-    formula: str, data: pd.DataFrame, options: Options
-) -> tuple["FormulaRegression", Any]:
-    """Return the fitted model, and the class that ``reference`` names."""
+def _fit(formula: str, data: pd.DataFrame, options: Options) -> "FormulaRegression":
+    """Fit with the options that were given, and leave the rest to the estimator."""
     from niceneuron.softmax import fit_formula
     from niceneuron.softmax._formula.parser import parse
 
-    response = parse(formula, data.columns).response
-    # Columns of proportions, or of 0 and 1, cannot show overdispersion.
-    totals = data[response].apply(pd.to_numeric, errors="coerce").sum(axis=1)
-    settings = options.regression(counts=len(response) > 1 and totals.max() >= 1.01)
-    reference = None
+    given = options.given(MODEL)
     if options.reference is not None:
+        response = parse(formula, data.columns).response
         labels = response if len(response) > 1 else data[response[0]].dropna().unique()
-        reference = _find(options.reference, list(labels))
-    if not settings["symmetric"]:
-        settings["reference"] = reference
-    weights = options.survey_weights
-    model = fit_formula(
-        formula, data, missing="drop", survey_weights=weights, **settings
-    )
-    return model, reference
+        given["reference"] = _find(options.reference, list(labels))
+    return fit_formula(formula, data, missing="drop", **given)
 
 
 def _find(typed: str, labels: list[Any]) -> Any:

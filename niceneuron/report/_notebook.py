@@ -37,7 +37,7 @@ _HARMLESS = re.compile(r"&#(44|40|41|37|46(?=;(?:\d| |$)));")
 
 
 def analyse(path: Any = "", formula: str = "", **options: Any) -> "Report":
-    """Read a file and fit a formula as the command does, with the same safe defaults.
+    """Read a file and fit a formula as the command does.
 
     Quality band: preview.
 

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from niceneuron.report._blocks import (
@@ -31,14 +32,19 @@ _OUTCOMES = {
 }
 _MEANINGS = {
     "convergence": "Iterations taken",
-    "prior scale": "Sds by which standardising would move a coefficient",
+    "R-hat": "Near 1 if the chains agree",
+    "prior scale": "Sds by which the furthest column's mean lies from zero",
     "dispersion": "The counts' variance over the model's; 1 is right",
-    "Gaussian: score variance": "Small if the Gaussian approximation is safe",
-    "Gaussian: tail": "Large if the Gaussian approximation is safe",
+    "Gaussian": "How many times wider an interval may need to be; near 1 if safe",
+    "replication": "Rows left to measure the noise by, once the weights are fitted",
     "predictive spread": "Share of simulated tables whose rows stray further",
     "predictive shape": "Share of simulated tables that fit worse along a term",
-    "R-hat": "Near 1 if the chains agree",
-    "effective size": "Independent draws that the chains are worth",
+}
+_INFERENCE = {
+    "vmp": "variational message passing, {covariance} covariance",
+    "mcmc": "MCMC",
+    "cautious": "variational message passing, widened because the posterior may be "
+    "far from Gaussian",
 }
 
 
@@ -142,19 +148,23 @@ def rows(report: "Report") -> list[Block]:
 
 def settings(report: "Report") -> list[Block]:
     """State the model, and what is needed to make the same page again."""
-    given, source = report.settings, report.source
-    noisy = given["overdispersion"]
-    pinned = f"no: {quote(report.model.reference_)} is pinned"
+    model, source = report.model, report.source
+    given, noise = model.regression_.get_params(), getattr(model, "noise_sd_", None)
+    symmetric = given["symmetric"] or noise is not None
+    scale = given["prior_scale"]
     facts = {
-        "Formula": report.model.formula,
-        "Symmetric prior": "yes" if given["symmetric"] or noisy else pinned,
+        "Formula": model.formula,
+        "Symmetric prior": "yes"
+        if symmetric
+        else f"no: {quote(model.reference_)} is pinned",
         "Standardised columns": "yes" if given["standardise"] else "no",
-        "Overdispersion": "yes" if noisy else "no",
-        "Prior sd": f"coefficients {given['prior_scale']:g}, "
-        f"intercepts {given['intercept_scale']:g}",
-        "Inference": "MCMC"
-        if given["inference"] == "mcmc"
-        else f"variational message passing, {given['covariance']} covariance",
+        "Overdispersion": "no" if noise is None else f"yes: noise of sd {_ends(noise)}",
+        "Coefficients' prior sd": len(model.prior_sd_)
+        and ("learnt" if scale == "auto" else f"fixed at {scale:g}")
+        + f", which gives {_ends(model.prior_sd_)} in the terms' own units",
+        "Intercepts' prior sd": f"{given['intercept_scale']:g}"
+        + " or more" * (noise is not None),
+        "Inference": _INFERENCE[model.inference_].format(**given),
         "Intervals": f"{report.percent} credible; findings hold the false discovery "
         f"rate to {100 - 100 * report.level:.6g}%",
         "Cross-validation": f"{report.validation.folds} folds, seed {report.seed}",
@@ -182,6 +192,11 @@ def _figure(value: float) -> str:
     if pd.isna(value):
         return ""
     return f"{value:,.0f}" if abs(value) >= 10 or value % 1 == 0 else f"{value:z.2f}"
+
+
+def _ends(values: np.ndarray) -> str:
+    ends = (f"{float(f'{end:.2g}'):g}" for end in (values.min(), values.max()))
+    return " to ".join(dict.fromkeys(ends))
 
 
 def _percent(share: float) -> str:

@@ -50,8 +50,8 @@ class Report:
     folds, seed : int
         The cross-validation's shuffled split.
     reference : label, optional
-        The class that coefficients are stated against. By default it is the pinned
-        class, or else the last; a symmetric fit to counts is shown centred.
+        The class that coefficients are stated against. By default it is the model's
+        ``reference_``. Without one it is the last, and counts are shown centred.
     progress : bool, default=False
         Whether to show a progress bar.
     source : optional
@@ -78,7 +78,7 @@ class Report:
     >>> from niceneuron.datasets import load_anes96
     >>> from niceneuron.softmax import fit_formula
     >>> data = load_anes96()
-    >>> model = fit_formula("vote ~ selfLR", data, symmetric=True, standardise=True)
+    >>> model = fit_formula("vote ~ selfLR", data)
     >>> Report(model, data).verdict.headline
     'The features help.'
     """
@@ -105,7 +105,6 @@ class Report:
             )
         self.model, self.level, self.seed = model, level, seed
         self.source = source or Source()
-        self.settings = model.regression_.get_params()
         self.percent = f"{100 * level:g}%"
         self.has_counts = len(model.response_) > 1
         self.quantity = "share" if self.has_counts else "probability"
@@ -126,12 +125,10 @@ class Report:
         self.repeats = np.ones(len(weights)) if weighted else weights
         self.order: list[Hashable] = list(model.classes_[model.regression_._order])
 
-        symmetric = self.settings["symmetric"] or self.settings["overdispersion"]
-        self.centred = symmetric and self.has_counts and reference is None
-        if reference is None:
-            reference = model.classes_[-1] if symmetric else model.reference_
-        self.reference = reference
-        self.coefficients = model.summary(level, reference)
+        reference = model.reference_ if reference is None else reference
+        self.centred = self.has_counts and reference is None
+        self.reference = model.classes_[-1] if reference is None else reference
+        self.coefficients = model.summary(level, self.reference)
 
         terms = model.design_matrix(self.rows)
         design, spreads = terms.to_numpy(), terms.std(ddof=0)
@@ -148,7 +145,7 @@ class Report:
             bar.update()
             counts = self.counts.to_numpy()
             self.validation = cross_validate(
-                model.regression_, design, counts, weights, folds, seed, bar.update
+                model, self.rows, design, counts, weights, folds, seed, bar.update
             )
         self._conclude(list(terms))
 
@@ -181,16 +178,14 @@ class Report:
 
         remedies = dict(zip(doubtful["remedy"], doubtful["check"], strict=True))
         if self.validation.outcome == "harms":
-            narrower = self.settings["prior_scale"] / 4
-            remedies[f"Use fewer terms, or pass prior_scale={narrower:g}."] = "overfit"
-        # For the command, giving a scale turns these off unless they are named.
-        kept = [f"{n}=True" for n in ("symmetric", "standardise") if self.settings[n]]
-        self.remedies = []
-        for remedy, check in remedies.items():
-            if kept and "prior_scale" in remedy:
-                remedy += f" With a scale, also pass {' and '.join(kept)}."
-            lead = f"{check[0].upper()}{check[1:]}."
-            self.remedies.append((lead, self.source.respell(remedy)))
+            cure = "Use fewer terms"
+            if self.model.regression_.prior_scale != "auto":
+                cure += ', or pass prior_scale="auto"'
+            remedies[f"{cure}."] = "overfit"
+        self.remedies = [
+            (f"{check[0].upper()}{check[1:]}.", self.source.respell(remedy))
+            for remedy, check in remedies.items()
+        ]
         clearest = effects.groupby("feature", sort=False, observed=True)["z"].max()
         self.bends = {} if self.verdict.standing == "none" else bends(self, terms)
         self.ranked: list[Hashable] = sorted(

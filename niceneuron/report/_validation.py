@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from niceneuron.softmax import SoftmaxRegression
+from niceneuron.softmax import FormulaRegression
 
 #: Below this, the standard error of the gain is itself too uncertain to judge by.
 MIN_ROWS = 20
@@ -31,7 +31,8 @@ class Validation(NamedTuple):
 
 
 def cross_validate(
-    regression: SoftmaxRegression,
+    model: FormulaRegression,
+    frame: pd.DataFrame,
     design: np.ndarray,
     counts: np.ndarray,
     weights: np.ndarray,
@@ -43,9 +44,10 @@ def cross_validate(
 
     The design and the classes are laid out once from all the rows, so a category or
     class that falls wholly into one fold keeps its prior there, and breaks nothing.
+    A fold learns its own prior, keeps the fit's choice about noise, and never samples.
     """
     rows = len(counts)
-    designs = {"No features": np.zeros((rows, 1))}
+    designs = {"No features": np.zeros((rows, 0))}
     if design.shape[1]:
         designs["The formula"] = design
     scores = pd.DataFrame(columns=["log loss", "accuracy"], dtype=float)
@@ -53,22 +55,26 @@ def cross_validate(
         return Validation(scores, np.nan, np.nan, 0, "untested")
 
     split = KFold(min(folds, rows), shuffle=True, random_state=seed)
-    model = clone(regression).set_params(n_draws=_DRAWS, progress=False)
-    table = pd.DataFrame(counts, columns=regression.classes_)
+    table = pd.DataFrame(counts, columns=model.classes_)
+    noisy = hasattr(model, "noise_sd_")
+    refit = partial(model._refit, inference="vmp", n_draws=_DRAWS, progress=False)
     choices = counts * weights[:, None]
-    if hasattr(regression, "noise_sd_"):
+    if noisy:
         # A row then tells about as much whatever its total, so each counts once.
         choices /= counts.sum(1, keepdims=True)
     sizes, losses = choices.sum(1), {}
     for name, X in designs.items():
         log_p = np.empty(counts.shape)
         for train, test in split.split(X):
+            seen = frame.iloc[train], X[train], table.iloc[train], weights[train]
+            # A fold may be left with no row of more than one count, to show the noise.
+            noise = noisy and bool(counts[train].sum(1).max() >= 1.01)
             with warnings.catch_warnings():
                 # The fit to all the rows has already said what a fold would say.
                 warnings.simplefilter("ignore")
-                model.fit(X[train], table.iloc[train], weights[train])
+                fold = refit(*seen, overdispersion=noise)
             distinct, back = np.unique(X[test], axis=0, return_inverse=True)
-            log_p[test] = model.predict_log_proba(distinct)[back.ravel()]
+            log_p[test] = fold.predict_log_proba(distinct)[back.ravel()]
             tick()
         losses[name] = -(choices * log_p).sum(1)
         right = choices[np.arange(rows), log_p.argmax(1)]

@@ -7,6 +7,7 @@ import pytest
 
 from niceneuron.notebook import _text
 from niceneuron.report import _notebook, _page, analyse
+from niceneuron.softmax import SoftmaxRegression
 
 
 @pytest.fixture
@@ -45,7 +46,14 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def shown(monkeypatch):
+def few_draws(monkeypatch):
+    """Make the effects quick, for tests that do not read their digits."""
+    sample = SoftmaxRegression.sample
+    monkeypatch.setattr(SoftmaxRegression, "sample", lambda self, n: sample(self, 256))
+
+
+@pytest.fixture
+def shown(monkeypatch, few_draws):
     """Collect what a notebook would show as text, and skip the slow drawing."""
     texts = []
     monkeypatch.setattr(

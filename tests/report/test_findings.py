@@ -1,7 +1,11 @@
 """What a report claims: the right numbers, and no more than its verdict allows."""
 
 import itertools
+import json
+import pickle
 import re
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +17,9 @@ from sklearn.model_selection import KFold
 from niceneuron.report import Report, _curves
 from niceneuron.report._effects import stand_out
 from niceneuron.report._findings import findings, judge
+from niceneuron.report._record import settings
 from niceneuron.report._validation import Validation
-from niceneuron.softmax import fit_formula
+from niceneuron.softmax import SoftmaxRegression, fit_formula
 
 
 def said(report):
@@ -37,8 +42,9 @@ def test_a_sentence_gives_the_difference_in_shares(report_on):
     )
 
 
-def test_counts_without_noise_give_the_effect_and_the_curve_of_their_people():
-    cells = pd.DataFrame(
+@pytest.fixture
+def cells():
+    return pd.DataFrame(
         {
             "arm": ["A", "B", "A", "B"],
             "dev": ["big", "big", "small", "small"],
@@ -46,8 +52,20 @@ def test_counts_without_noise_give_the_effect_and_the_curve_of_their_people():
             "no": [45000, 44000, 400, 460],
         }
     )
-    options = {"overdispersion": False, "inference": "vmp", "prior_scale": 30.0}
-    report = Report(fit_formula("yes + no ~ arm * dev", cells, **options), cells)
+
+
+def test_a_saturated_table_names_the_option_for_independent_people(cells):
+    def remedies(formula):
+        return fit_formula(formula, cells).diagnose(cells).set_index("check")["remedy"]
+
+    assert "overdispersion=False" in remedies("yes + no ~ arm * dev")["replication"]
+    assert "replication" not in remedies("yes + no ~ arm + dev")
+
+
+def test_counts_without_noise_give_the_effect_and_the_curve_of_their_people(cells):
+    model = fit_formula("yes + no ~ arm * dev", cells, overdispersion=False)
+    report = Report(model, cells, folds=2)
+    assert report.effects["reported"][0]
     assert report.effects["mean"][0] == pytest.approx(0.0186, abs=5e-4)
     everyone = np.ones(4, bool)
     curve = _curves._averages(report, everyone, "arm", pd.Index(["A", "B"]))
@@ -119,17 +137,19 @@ def test_the_bar_rises_with_the_number_of_effects():
     assert clear(4, -2.2, *[0.1] * 18) == [True] + [False] * 19
 
 
-def test_the_scores_are_those_of_a_plain_loop(report_on, survey):
-    report = report_on(survey, "party ~ age + region", folds=3, seed=4)
+@pytest.mark.filterwarnings("ignore:The posterior may be far from Gaussian")
+def test_the_scores_are_those_of_a_plain_loop(report_on, survey, few_draws):
+    report = report_on(survey, "party ~ age * region", inference="vmp", folds=3, seed=4)
     losses = np.empty((2, len(survey)))
     folds = KFold(3, shuffle=True, random_state=4).split(survey)
-    models = enumerate(["party ~ 1", "party ~ age + region"])
+    models = enumerate(["party ~ 1", "party ~ age * region"])
     for (i, formula), (train, test) in itertools.product(models, folds):
-        fit = clone(report.model).set_params(formula=formula).fit(survey.iloc[train])
+        fit = clone(report.model).set_params(formula=formula, n_draws=256)
+        fit.fit(survey.iloc[train])
         chosen = survey[["party"]].to_numpy()[test] == fit.classes_
         losses[i, test] = -fit.predict_log_proba(survey.iloc[test])[chosen]
     scores, _, error, _, outcome = report.validation
-    np.testing.assert_allclose(scores["log loss"], losses.mean(1), atol=1e-3)
+    np.testing.assert_allclose(scores["log loss"], losses.mean(1), atol=1e-4)
     assert error == pytest.approx(sem(losses[0] - losses[1]), rel=0.01)
     assert outcome == "helps"
 
@@ -165,27 +185,61 @@ def test_the_size_of_survey_weights_does_not_matter(report_on, survey):
 
 
 @pytest.mark.parametrize(
-    ("given", "meant"),
+    "given",
     [
-        ({}, {"symmetric": True, "standardise": True}),
-        ({"reference": "$5-$10"}, {"reference": "$5-$10", "standardise": True}),
-        ({"prior_scale": 1}, {}),
-        ({"intercept_scale": 0.1}, {"intercept_scale": 0.1}),
-        (
-            {"prior_scale": 0.2, "symmetric": True, "standardise": "yes"},
-            {"prior_scale": 0.2, "symmetric": True, "standardise": True},
-        ),
+        {},
+        {"reference": "$5-$10", "prior_scale": "auto", "inference": "auto"},
+        {"reference": "$5-$10", "symmetric": False},
+        {"prior_scale": 0.2, "intercept_scale": 0.1},
     ],
 )
-def test_what_is_given_keeps_its_meaning(report_on, survey, given, meant):
-    report_on(survey, "party ~ scale(age) + region", save="c.csv", **given)
-    model = fit_formula("party ~ scale(age) + region", survey, **meant)
-    expected = model.summary(reference=meant.get("reference", "None"))
-    saved = pd.read_csv("c.csv", keep_default_na=False)
-    assert saved["class"].tolist() == expected["class"].tolist()
-    np.testing.assert_allclose(saved.iloc[:, 2:], expected.iloc[:, 2:], atol=1e-6)
+def test_the_options_are_the_estimators(report_on, survey, few_draws, given):
+    report = report_on(survey, "party ~ age + region", **given)
+    model = fit_formula("party ~ age + region", survey, **given)
+    assert report.model.regression_.get_params() == model.regression_.get_params()
+    expected = model.summary(reference=given.get("reference", "None"))
+    pd.testing.assert_frame_equal(report.coefficients, expected)
+    assert ("is pinned" in str(settings(report))) == ("symmetric" in given)
+    assert ("learnt" in str(settings(report))) == ("intercept_scale" not in given)
+
+
+@pytest.mark.parametrize("noisy", [True, False])
+def test_folds_keep_the_choice_about_noise_and_never_sample(
+    overdispersed, monkeypatch, few_draws, noisy
+):
+    options = {} if noisy else {"inference": "mcmc", "max_iter": 20}
+    with warnings.catch_warnings(action="ignore"):
+        model = fit_formula("b + c ~ arm", overdispersed, **options)
+    folds, predict = [], SoftmaxRegression.predict_log_proba
+
+    def spy(fold, X):
+        folds.append((fold.inference_, hasattr(fold, "noise_sd_")))
+        return predict(fold, X)
+
+    monkeypatch.setattr(SoftmaxRegression, "predict_log_proba", spy)
+    stated = str(settings(Report(model, overdispersed, folds=2)))
+    assert folds == [("vmp", noisy)] * 4
+    assert ("noise of sd" in stated, "MCMC" in stated) == (noisy, not noisy)
+
+
+def test_rare_categories_with_no_effect_give_no_finding():
+    rng = np.random.default_rng(0)
+    places = [f"rare {i}" for i in range(10)] + ["city", "town"] * 995
+    frame = pd.DataFrame({"g": places, "x": rng.normal(size=2000)})
+    frame["y"] = np.where(frame["x"] > rng.logistic(size=2000), "a", "b")
+    report = Report(fit_formula("y ~ x + g", frame), frame, folds=2)
+    assert report.verdict.standing == "firm"
+    assert set(report.effects.query("clear")["feature"]) == {"x"}
 
 
 def test_a_model_needs_the_table_that_it_was_fitted_to(survey):
     with pytest.raises(ValueError, match="given 150 rows, and these are 9"):
         Report(fit_formula("party ~ 1", survey), survey.head(9))
+
+
+def test_a_report_on_a_released_pickle(few_draws):
+    folder = Path(__file__).parents[1] / "released" / "format2"
+    model = pickle.loads((folder / "formula_counts.pkl").read_bytes())
+    rows = json.loads((folder / "expected.json").read_text())["formula_counts"]["input"]
+    frame = pd.DataFrame(rows).sample(len(model.used_), replace=True, random_state=0)
+    assert "fixed at 1" in str(settings(Report(model, frame, folds=2)))

@@ -66,7 +66,7 @@ def test_an_odds_ratio_is_that_of_the_table(report_on, shown):
     np.testing.assert_allclose(np.array(ratio, float), expected, rtol=0.02)
 
 
-def test_rings_are_the_observed_shares_of_each_group(report_on, survey):
+def test_rings_are_the_observed_shares_of_each_group(report_on, survey, few_draws):
     survey["old"] = survey["age"] > 50
     plot = figures(report_on(survey, "party ~ old * region"))[0].plot
     rings = plot.layers[1].geom.data.set_index(["value", "group", "class"])["share"]
@@ -78,7 +78,7 @@ def test_rings_are_the_observed_shares_of_each_group(report_on, survey):
 
 def test_many_classes_are_all_counted_and_saved(report_on, shown):
     n = np.arange(360)
-    frame = pd.DataFrame({"y": [f"w{i}" for i in n % 120], "x": n % 7})
+    frame = pd.DataFrame({"y": [f"w{i}" for i in n % 120], "x": n % 7 > 2})
     report = report_on(frame, "y ~ x", save="all.csv")
     text = words(report)
     assert all(f" w{i} 3 0.83%" in text for i in range(120))
