@@ -33,15 +33,16 @@ sheet = ""  # of a workbook
 text = None  # columns to keep as text
 na_values = None  # what is missing, in place of NA
 survey_weights = ""  # a column
-reference = ""  # a class to pin
-prior_scale = None  # a coefficient's prior sd, in its term's own units
-intercept_scale = None  # and an intercept's
-symmetric = None  # on, unless a reference or a scale is given
-standardise = None  # on, unless a scale is given
-overdispersion = None  # on for counts
-inference = "vmp"  # or "mcmc"
-covariance = "corrected"  # "mean-field" is cheaper, but too sure
-max_iter = 500
+reference = ""  # the class to state the coefficients against
+# None leaves each of the model's options to SoftmaxRegression.
+prior_scale = None  # a number fixes the prior sd, in place of learning it
+intercept_scale = None  # an intercept's prior sd
+symmetric = None  # False pins the reference
+standardise = None  # False puts the prior on the columns as given
+overdispersion = None  # False for counts of independent people
+inference = None  # "auto", "vmp" or "mcmc"
+covariance = None  # "mean-field" is cheaper, but too sure
+max_iter = None
 level = 0.95  # of every interval
 folds = 5  # of the cross-validation
 seed = 0
@@ -143,10 +144,11 @@ report.show("probabilities")
 report.show("coefficients")
 
 # %% [markdown]
-# By default the reference class is only for quoting. The command
-# [pins no class](../softmax/votes-and-tumours.ipynb#pin-no-class) in the
-# fit, and puts its prior on standardised columns, so that neither your
-# names nor your units matter. For counts it also allows for
+# The reference class is only for quoting. The command has the defaults of
+# `SoftmaxRegression`, which
+# [pins no class](../softmax/votes-and-tumours.ipynb#pin-no-class) and
+# learns its prior on standardised columns, so that neither your names nor
+# your units matter. For counts it also allows for
 # [overdispersion](../softmax/real-counts.ipynb).
 #
 # ## Ask whether to believe it
@@ -159,11 +161,11 @@ report.show("coefficients")
 #    so that few of the findings are expected to be false.
 # 2. **The features predict.** In cross-validation, the formula's log loss
 #    must beat that of a model with no features by two standard errors.
-# 3. **The fit passes its checks.** Did it converge, is the
-#    [Gaussian](../softmax/error-bars.ipynb) close to the posterior, and
-#    does
+# 3. **The fit passes its checks.** Did it converge, and does
 #    [fake data](../softmax/real-counts.ipynb#ask-the-model-for-fake-data)
-#    look like yours?
+#    look like yours? Where the
+#    [Gaussian](../softmax/error-bars.ipynb) may be far from the posterior,
+#    the fit has already sampled or widened it.
 
 # %% tags=["remove-input"]
 report.show("checks")
