@@ -87,8 +87,11 @@ def fit(
         q = Gaussian(problem.prior, point.mean, point.root, point.root[..., :0])
         return Fit(q, "vmp", trace, converged, math.nan)
     usual, least = soundness.curvatures(problem, point)
+    own = point.messages
+    if problem.noisy or settings.bound != "tilted":
+        own = curvature.own_blocks(problem, usual)
     gaussian = _corrected(problem, point, usual)
-    widening = soundness.widening(problem, usual, least)
+    widening = soundness.widening(problem, own, least)
     auto, sampled = settings.inference == "auto", None
     unsound = auto and widening > soundness.MOST_WIDENING
     chains = problem, gaussian, settings.max_iter, settings.seed, settings.progress
@@ -105,7 +108,7 @@ def fit(
     if unsound:
         predictor, gaussian = predictor or gaussian, _corrected(problem, point, least)
     if problem.ties is not None:
-        gaussian = gaussian.loosened(learning.column_doubt(problem, point))
+        gaussian = gaussian.loosened(learning.column_doubt(problem, point, problem.ties))
     gaussian = replace(gaussian, predictor=predictor)
     return Fit(gaussian, "cautious" if unsound else "vmp", trace, converged, widening)
 

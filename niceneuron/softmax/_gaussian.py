@@ -1,6 +1,7 @@
 """The Gaussian posterior: q itself, or q's means with the corrected covariance."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -8,7 +9,6 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from niceneuron.softmax._posterior import CHUNK_CELLS, Posterior
-from niceneuron.softmax._solver.blocks import outer
 from niceneuron.softmax._tilt import LOG_FLOOR
 
 
@@ -88,24 +88,42 @@ class Gaussian(Posterior):
         prior, average, (free, size) = self.prior, super().expand(X), self.mean.shape
         if free * size > 1000:
             return average
-        shared = self.shared.flatten(0, 1)
-        covariance = (shared @ shared.T).view(free, size, free, size).transpose(1, 2)
-        covariance.diagonal().add_((self.own @ self.own.mT).permute(1, 2, 0))
-        table = covariance.reshape(free**2, size**2)
-        step = max(64, 2**18 // max(table.shape))
+        table, pairs = self._score_covariances
+        step = max(64, 2**17 // max(table.shape))
         for rows, result in zip(X.split(step), average.split(step), strict=True):
             x = prior.features(rows)
-            log_p = prior.fill(self.mean @ x).log_softmax(0)
+            log_p = (prior.fill(self.mean) @ x).log_softmax(0)
             p = log_p.clamp_min(LOG_FLOOR).exp_()
-            scores = (table @ outer(x, x)).view(free, free, -1)
-            own = scores.diagonal().T.add_(prior.unseen_sd(rows).square())
-            with_average = prior.fill((scores * prior.take(p)).sum(1))
-            t = prior.fill(own) - 2 * with_average + (p * with_average).sum(0)
+            scores = (table @ _products(x)).index_select(0, pairs).view(len(p), *p.shape)
+            own = scores.diagonal().T
+            if prior.rotation is not None:
+                own += prior.fill(prior.unseen_sd(rows).square().expand(free, -1))
+            own, with_average = own.clone(), scores.mul_(p).sum(1)
+            t = own.add_(with_average, alpha=-2).add_(with_average.mul_(p).sum(0))
             grown = log_p.add_(t, alpha=0.5).clamp_min_(-600.0).exp_()
-            error = (grown - p * (1 + t / 2)).abs_().sum(0)
-            grown = grown / grown.sum(0)
-            result.copy_(grown.where(error < self.tolerance, torch.nan).T)
+            error = p.addcmul_(p, t, value=0.5).sub_(grown).abs_().sum(0)
+            total = grown.sum(0).where(error < self.tolerance, torch.nan)
+            torch.div(grown, total, out=result.T)
         return average
+
+    @cached_property
+    def _score_covariances(self) -> tuple[Tensor, Tensor]:
+        """Return the table that turns a row's products into its scores' covariances.
+
+        It has a row for each pair of classes, and the second tensor finds it by
+        (class, class), flattened.
+        """
+        (free, size), classes = self.mean.shape, self.prior.n_classes
+        shared, fill = self.shared.flatten(0, 1), self.prior.fill
+        covariance = (shared @ shared.T).view(free, size, free, size).transpose(1, 2)
+        covariance.diagonal().add_((self.own @ self.own.mT).permute(1, 2, 0))
+        c, d = torch.tril_indices(classes, classes, device=shared.device)
+        i, j = torch.tril_indices(size, size, device=shared.device)
+        covariance = fill(fill(covariance).transpose(0, 1))[d, c]
+        table = covariance[:, i, j] + covariance[:, j, i] * (i != j)
+        pairs = c.new_empty(classes, classes)
+        pairs[c, d] = pairs[d, c] = torch.arange(len(c), device=c.device)
+        return table, pairs.flatten()
 
     def fixed_draws(self, n: int) -> Tensor:
         size = self.n_sources
@@ -115,6 +133,15 @@ class Gaussian(Posterior):
         draws = torch.stack([half, -half], 3).flatten(2)
         draws[: self.mean.shape[1]] += self.prior.fill(self.mean).T[..., None]
         return draws
+
+
+def _products(x: Tensor) -> Tensor:
+    """Return x[i] * x[j] for each j <= i, given (D, n) features."""
+    size = len(x)
+    products = x.new_empty(size * (size + 1) // 2, x.shape[1])
+    for i, part in enumerate(products.split(list(range(1, size + 1)))):
+        torch.mul(x[: i + 1], x[i], out=part)
+    return products
 
 
 def even_normals(size: int, n: int) -> Tensor:

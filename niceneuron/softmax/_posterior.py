@@ -3,7 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, cat
@@ -12,6 +14,8 @@ from niceneuron.softmax._solver.prior import Prior
 
 # Numbers worked on at once.
 CHUNK_CELLS = 2**19
+# Fixed draws of up to this many numbers are kept between predictions.
+KEPT_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,14 @@ class Posterior(ABC):
         is outside the span the same distribution whichever way it points.
         """
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is kept only to save time."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @cached_property
+    def _kept(self) -> dict[int, Tensor]:
+        return {}
+
     def _normals(self, generator: torch.Generator, *shape: int) -> Tensor:
         # Drawn on the CPU, so that a seed means the same on every device.
         draws = torch.empty(shape, dtype=torch.float64, device="cpu")
@@ -63,7 +75,10 @@ class Posterior(ABC):
 
     def _probabilities(self, X: Tensor, n_draws: int) -> Iterator[tuple[slice, Tensor]]:
         """Yield slices of the rows, each with its (rows, C, draws) probabilities."""
-        draws = self.fixed_draws(n_draws)
+        if (draws := self._kept.get(n_draws)) is None:
+            draws = self.fixed_draws(n_draws).contiguous()
+            if draws.numel() <= KEPT_CELLS:
+                self._kept[n_draws] = draws
         step = max(1, CHUNK_CELLS // draws[0].numel())
         for start in range(0, len(X), step):
             rows = X[start : start + step]

@@ -238,7 +238,9 @@ class SoftmaxRegression(Classifier):
         leave-one-out shows that it should be.
         """
         rows = self._rows(X)
-        average = self._posterior.predict(rows, self._n_draws(), self.n_draws is None)
+        with torch.inference_mode():
+            expand = self.n_draws is None
+            average = self._posterior.predict(rows, self._n_draws(), expand)
         return average.cpu().numpy()
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:

@@ -163,19 +163,19 @@ def _among_like_rows(blocks: list[Block], values: Tensor) -> tuple[Tensor, Tenso
     return torch.stack(pooled) / leverage.square(), leverage * repeats
 
 
-def column_doubt(problem: Problem, point: Point) -> Tensor:
+def column_doubt(problem: Problem, point: Point, ties: Tensor) -> Tensor:
     """Return (F, D, any) pulls on the weights, one sd of a column's scale in each.
 
     Raising a log variance by d weakens the prior's pull on those weights by d times
     their means. Times the weights' covariance, that is how far they may move.
     """
-    scales, ties, mean = problem.scales["columns"], problem.ties, point.mean[:, :-1]
+    scales, mean = problem.scales["columns"], point.mean[:, :-1]
     evidence = weigh(problem, point)["columns"]
     sds = (2 / (evidence.effective + scales.nu)).sqrt_()
     squares = evidence.squares * (scales.variance > scales.floor)
     # There is no use in more directions than each class has weights.
     _, chosen = squares.topk(min(int(squares.count_nonzero()), mean.shape[1]))
-    members = (ties == chosen[:, None]).T * sds[chosen]
+    members = (ties[:, None] == chosen) * sds[chosen]
     if (rotation := problem.prior.rotation) is None:
         return pad(mean[..., None] * members, (0, 0, 0, 1))
     rows = members.any(1)

@@ -39,6 +39,8 @@ class Prior(NamedTuple):
 
     def fill(self, values: Tensor) -> Tensor:
         """Turn the free classes' (F, ...) values into (C, ...), by adding zeros."""
+        if not self.pinned.numel():
+            return values.clone()
         filled = values.new_zeros(self.n_classes, *values.shape[1:])
         return filled.index_copy_(0, self.free, values)
 

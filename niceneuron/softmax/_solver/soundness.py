@@ -39,9 +39,12 @@ def curvatures(problem: Problem, point: Point) -> tuple[list[Tensor], list[Tenso
     return usual, least
 
 
-def widening(problem: Problem, usual: list[Tensor], least: list[Tensor]) -> float:
-    """Return the most by which the least weights widen an sd, in any direction."""
-    narrow, wide = (own_blocks(problem, weights) for weights in (usual, least))
+def widening(problem: Problem, narrow: Tensor, least: list[Tensor]) -> float:
+    """Return the most by which the least weights widen an sd, in any direction.
+
+    ``narrow`` is the classes' own blocks of H - I at the usual weights.
+    """
+    wide = own_blocks(problem, least)
     root = cholesky(wide + identity(wide) * (1 - 1 / len(wide)))
     excess = torch.linalg.solve_triangular(root, narrow - wide, upper=False)
     excess = torch.linalg.solve_triangular(root, excess.mT, upper=False)
