@@ -29,7 +29,7 @@ def generated(root: Path) -> dict[Path, str | bytes]:
     parts = {
         "picture": f'<img src="{PICTURE}" width="480" alt="{alt}">\n',
         "findings": _findings(notebooks),
-        "speed": _speed(root / "benchmarks" / "results" / "fit.csv"),
+        "speed": _speed(root / "benchmarks" / "results" / "accuracy.csv"),
     }
     text = REGION.sub(lambda m: m[1] + parts[m[2]] + m[3], path.read_text("utf-8"))
     return {path: text, root / PICTURE: base64.b64decode(figure.data["image/png"])}
@@ -52,15 +52,10 @@ def _findings(notebooks: dict[str, NotebookNode]) -> str:
 
 def _speed(path: Path) -> str:
     with path.open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-
-    def span(kind: str) -> str:
-        ratios = [float(row["ratio"]) for row in rows if kind in row["problem"]]
-        ends = (float(f"{end(ratios):.2g}") for end in (min, max))
-        return "{:g} to {:g}".format(*ends)
-
+        (row,) = csv.DictReader(file)
+    ours, theirs, time = (float(row[k]) for k in ("ours", "scikit-learn", "time"))
     return (
-        f"On labels a fit takes {span('labels')} times as long as scikit-learn's, "
-        "which has no posterior.\nOn counts, which scikit-learn has to expand into "
-        f"rows, it takes {span('counts')} times as long.\n"
+        f"On {row['data sets']} real data sets, with no options, the held-out log loss "
+        f"averages {ours:.3f}. That of\nscikit-learn's `LogisticRegressionCV` is "
+        f"{theirs:.3f}, and our fit takes {time:.1f} times as long as theirs.\n"
     )
