@@ -108,7 +108,9 @@ def fit(
     if unsound:
         predictor, gaussian = predictor or gaussian, _corrected(problem, point, least)
     if problem.ties is not None:
-        gaussian = gaussian.loosened(learning.column_doubt(problem, point, problem.ties))
+        gaussian = gaussian.loosened(
+            learning.column_doubt(problem, point, problem.ties)
+        )
     gaussian = replace(gaussian, predictor=predictor)
     return Fit(gaussian, "cautious" if unsound else "vmp", trace, converged, widening)
 

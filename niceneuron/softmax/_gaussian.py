@@ -94,7 +94,9 @@ class Gaussian(Posterior):
             x = prior.features(rows)
             log_p = (prior.fill(self.mean) @ x).log_softmax(0)
             p = log_p.clamp_min(LOG_FLOOR).exp_()
-            scores = (table @ _products(x)).index_select(0, pairs).view(len(p), *p.shape)
+            scores = (
+                (table @ _products(x)).index_select(0, pairs).view(len(p), *p.shape)
+            )
             own = scores.diagonal().T
             if prior.rotation is not None:
                 own += prior.fill(prior.unseen_sd(rows).square().expand(free, -1))
