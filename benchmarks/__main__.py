@@ -14,7 +14,17 @@ from types import ModuleType
 from niceneuron.datasets.loaders import RESULTS as SHIPPED
 from tools.sources import ROOT
 
-NAMES = ["softmax", "accuracy", "intervals", "sampling", "gmu", "bpm", "topics", "book"]
+NAMES = [
+    "softmax",
+    "accuracy",
+    "intervals",
+    "groups",
+    "sampling",
+    "gmu",
+    "bpm",
+    "topics",
+    "book",
+]
 PAGE = ROOT / "docs" / "benchmarks.md"
 RESULTS = Path(__file__).parent / "results"
 

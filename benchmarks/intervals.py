@@ -62,9 +62,8 @@ def false_alarms(
     found: dict[str, list[float]] = {"default": [], "without noise": []}
     for _ in range(repeats):
         x, counts = draw()
-        for name, noise in zip(found, ["auto", False], strict=True):
-            options = {} if noise else {"inference": "vmp"}
-            model = SoftmaxRegression(overdispersion=noise).set_params(**options)
+        plain = SoftmaxRegression(overdispersion=False, inference="vmp")
+        for name, model in zip(found, [SoftmaxRegression(), plain], strict=True):
             model.fit(x[:, None], counts)
             found[name].append(100 * (1 - holds(model, 0 * model.coef_).mean()))
     return {name: float(np.mean(values)) for name, values in found.items()}

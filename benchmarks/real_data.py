@@ -52,7 +52,8 @@ def from_r(package: str, name: str, label: str, *dropped: str) -> Table:
 def small() -> Iterator[Table]:
     """Yield scikit-learn's three small tables."""
     for name in ("iris", "wine", "breast_cancer"):
-        yield name, *getattr(datasets, f"load_{name}")(return_X_y=True)
+        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+        yield name, X, y
 
 
 def seen() -> Iterator[Table]:

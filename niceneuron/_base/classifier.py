@@ -19,7 +19,10 @@ from niceneuron._base.targets import Target, read_target
 
 
 class Classifier(ClassifierMixin, Stored, ABC):
-    """A scikit-learn classifier that is fitted once it has a ``_posterior``."""
+    """A scikit-learn classifier that is fitted once it has a ``_posterior``.
+
+    What else is ``known`` of the rows, such as their groups, goes to ``predict_proba``.
+    """
 
     intercept_scale: float
     classes: Any
@@ -34,27 +37,29 @@ class Classifier(ClassifierMixin, Stored, ABC):
     def predict_proba(self, X: Any) -> Array:
         """Return the (N, C) class probabilities, none of them zero."""
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Any, **known: Any) -> Array:
         """Return the logarithm of :meth:`predict_proba`, which is always finite."""
-        return np.log(self.predict_proba(X))
+        return np.log(self.predict_proba(X, **known))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, **known: Any) -> Array:
         """Return each row's most probable class."""
-        best = self.predict_proba(X).argmax(1)
+        best = self.predict_proba(X, **known).argmax(1)
         return self.classes_[best]
 
-    def log_score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def log_score(
+        self, X: Any, y: Any, sample_weight: Any = None, **known: Any
+    ) -> float:
         """Return the mean log predictive probability per count. Higher is better.
 
         ``y`` is labels or counts. For labels this is minus the log loss.
         """
-        log_proba = self.predict_log_proba(X)
+        log_proba = self.predict_log_proba(X, **known)
         counts = self._counts(X, y, len(log_proba), sample_weight)
         return float((counts * log_proba).sum() / counts.sum())
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **known: Any) -> float:
         """Return the accuracy: the share of labels, or counts, that are predicted."""
-        best = self.predict_proba(X).argmax(1)
+        best = self.predict_proba(X, **known).argmax(1)
         counts = self._counts(X, y, len(best), sample_weight)
         return float(counts[np.arange(len(best)), best].sum() / counts.sum())
 

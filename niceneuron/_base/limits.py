@@ -6,6 +6,8 @@ MAX_FEATURE_CELLS = 250_000_000
 MAX_MESSAGES = 4_000_000
 # The sampler keeps every draw, and a dense matrix over the weights.
 MAX_SAMPLED = 2500
+# Groups and survey designs factor a matrix over the weights at every step or PSU.
+MAX_DENSE = 4000
 MAX_TOPICS = 500
 MAX_DOCUMENT = 10**10
 
@@ -69,6 +71,24 @@ def check_sampler(rows: int, features: int, free: int) -> None:
         raise ValueError(
             f'inference="mcmc" would sample {weights:,} weights, past the limit of '
             f'{MAX_SAMPLED:,}. {_FEWER_FEATURES}, or use inference="vmp".'
+        )
+
+
+def check_groups(rows: int, features: int, classes: int, groups: int) -> None:
+    """Refuse too many groups, or too many weights to go with them."""
+    weights = classes * (min(rows, features) + 1)
+    what = f"{groups:,} groups x {classes:,} classes x {weights:,} weights"
+    cure = "Use fewer features or groups, or merge rare classes"
+    _check(what, groups * classes * weights, MAX_CELLS, cure)
+    check_dense(weights, "Groups")
+
+
+def check_dense(weights: int, user: str) -> None:
+    """Refuse too many weights for a covariance that has no structure."""
+    if weights > MAX_DENSE:
+        raise ValueError(
+            f"{user} allow at most {MAX_DENSE:,} weights, and these classes and "
+            f"features make {weights:,}. {_FEWER_FEATURES}, or merge rare classes."
         )
 
 

@@ -40,7 +40,7 @@ class Scores(NamedTuple):
     intercept: Tensor
     """(1 + draws, C)."""
     noise_sd: Array | None
-    """(C,), for an overdispersed model."""
+    """(C,): of a new row's noise and its new group's effect, if it has either."""
 
     @classmethod
     def of(cls, model: Any) -> "Scores":
@@ -54,7 +54,7 @@ class Scores(NamedTuple):
         return cls(
             centred(coef, model.coef_),
             centred(intercept, model.intercept_),
-            getattr(model, "noise_sd_", None),
+            None if (sd := model._posterior.scatter) is None else sd.cpu().numpy(),
         )
 
 

@@ -10,16 +10,18 @@ from torch import Tensor
 from niceneuron._base.progress import progress_bar
 from niceneuron.softmax import _draws
 from niceneuron.softmax._calibration import calibrated
+from niceneuron.softmax._corrected import corrected
 from niceneuron.softmax._gaussian import Gaussian
 from niceneuron.softmax._posterior import Posterior
-from niceneuron.softmax._solver import curvature, learning, soundness
-from niceneuron.softmax._solver.blocks import Problem, split_rows
+from niceneuron.softmax._solver import curvature, soundness
+from niceneuron.softmax._solver.blocks import NO_GROUPS, Problem, split_rows
 from niceneuron.softmax._solver.elbo import Point
+from niceneuron.softmax._solver.evidence import column_doubt
 from niceneuron.softmax._solver.mixing import Mixing
 from niceneuron.softmax._solver.prior import make_prior
 from niceneuron.softmax._solver.scales import Scales
 from niceneuron.softmax._solver.stopping import run
-from niceneuron.softmax._student import Student
+from niceneuron.softmax._solver.survey import Design
 from niceneuron.softmax._units import Units
 from niceneuron.softmax.bounds import BOUNDS
 
@@ -58,18 +60,31 @@ class Fit(NamedTuple):
     mixing: Mixing | None = None
 
 
+class Sample(NamedTuple):
+    """The rows to fit."""
+
+    X: Tensor
+    """(N, K)."""
+    counts: Tensor
+    """(C, N)."""
+    repeats: Tensor
+    """(N,): how many times each was seen."""
+    groups: Tensor = NO_GROUPS
+    """(N,) numbers from 0, if they come in groups."""
+    design: Design | None = None
+
+
 @torch.inference_mode()
-def fit(
-    settings: Settings, units: Units, X: Tensor, counts: Tensor, repeats: Tensor
-) -> Fit:
-    """Fit (N, K) rows and their (C, N) counts, each row seen ``repeats`` times."""
+def fit(settings: Settings, units: Units, sample: Sample) -> Fit:
+    """Climb the ELBO, and then choose the posterior."""
+    X, counts, repeats, _, design = sample
     # The log of each row's multinomial coefficient completes the ELBO.
     constant = 0.0
     if (counts.amax(0) != 1).any() or counts.sum() != len(X):
         orderings = (counts.sum(0) + 1).lgamma_() - (counts + 1).lgamma_().sum(0)
         constant = orderings.dot(repeats).item()
     if (repeats != 1).any():
-        counts = counts * repeats
+        sample = sample._replace(counts=counts * repeats)
     trace = []
     with progress_bar("Fitting", settings.progress) as bar:
 
@@ -79,46 +94,54 @@ def fit(
             bar.update()
 
         rules = settings.tol, settings.max_iter, report
-        problem, point, converged = run(
-            pose(settings, units, X, counts, repeats), *rules
-        )
+        problem, point, converged = run(pose(settings, units, sample), *rules)
 
     if settings.covariance == "mean-field":
         q = Gaussian(problem.prior, point.mean, point.root, point.root[..., :0])
         return Fit(q, "vmp", trace, converged, math.nan)
+    posterior, inference, widening, mixing = _choose(settings, problem, point, design)
+    return Fit(posterior, inference, trace, converged, widening, mixing)
+
+
+def _choose(
+    settings: Settings, problem: Problem, point: Point, design: Design | None
+) -> tuple[Posterior, str, float, Mixing | None]:
+    """Return the Gaussian where it is sound or was asked for, and else what is."""
     usual, least = soundness.curvatures(problem, point)
+    gaussian = corrected(problem, point, usual, design)
+    # Only the weights alone, without a design, can be sampled or left out by rows.
+    plain = not (problem.noisy or problem.n_groups or design)
     own = point.messages
-    if problem.noisy or settings.bound != "tilted":
+    if not plain or settings.bound != "tilted":
         own = curvature.own_blocks(problem, usual)
-    gaussian = _corrected(problem, point, usual)
-    widening = soundness.widening(problem, own, least)
-    auto, sampled = settings.inference == "auto", None
+    widening, auto = (
+        soundness.widening(problem, own, least),
+        settings.inference == "auto",
+    )
     unsound = auto and widening > soundness.MOST_WIDENING
+
+    predictor = sampled = None
+    if auto and plain and problem.ties is not None:
+        predictor = calibrated(problem, point, gaussian)
     chains = problem, gaussian, settings.max_iter, settings.seed, settings.progress
     if settings.inference == "mcmc":
         sampled = _draws.long_run(*chains)
-    elif unsound and converged and not problem.noisy:
+    elif unsound and plain:
         sampled = _draws.short_run(*chains)
-    predictor = None
-    if auto and problem.ties is not None and not problem.noisy:
-        predictor = calibrated(problem, point, gaussian)
     if sampled:
-        draws = replace(sampled[0], predictor=predictor)
-        return Fit(draws, "mcmc", trace, converged, widening, sampled[1])
+        return replace(sampled[0], predictor=predictor), "mcmc", widening, sampled[1]
     if unsound:
-        predictor, gaussian = predictor or gaussian, _corrected(problem, point, least)
-    if problem.ties is not None:
-        gaussian = gaussian.loosened(
-            learning.column_doubt(problem, point, problem.ties)
-        )
-    gaussian = replace(gaussian, predictor=predictor)
-    return Fit(gaussian, "cautious" if unsound else "vmp", trace, converged, widening)
+        predictor = predictor or gaussian
+        gaussian = corrected(problem, point, least, design)
+    if problem.ties is not None and not design:
+        gaussian = gaussian.loosened(column_doubt(problem, point, problem.ties))
+    name = "cautious" if unsound else "vmp"
+    return replace(gaussian, predictor=predictor), name, widening, None
 
 
-def pose(
-    settings: Settings, units: Units, X: Tensor, counts: Tensor, repeats: Tensor
-) -> Problem:
+def pose(settings: Settings, units: Units, sample: Sample) -> Problem:
     """Set the prior, and the first value of each scale that is to be learnt."""
+    X, counts, repeats, groups, _ = sample
     (rows, columns), classes = X.shape, len(counts)
     scale, intercept_scale = settings.prior_scale or 1.0, settings.intercept_scale
     scales, ties = {}, None
@@ -130,6 +153,17 @@ def pose(
         floor, first = 1 / count, min(4 / count, 1.0)
         variance = X.new_full((count,), first)
         scales["columns"], scale = Scales(variance, NU, 5.0, floor=floor), first**0.5
+    n_groups = int(groups.max()) + 1 if len(groups) else 0
+    if n_groups:
+        import os
+
+        scales["groups"] = Scales(
+            X.new_full(
+                (classes if settings.noisy and os.environ.get("PER") else 1,), 0.25
+            ),
+            NU,
+            1.0,
+        )
     if settings.noisy:
         scales["classes"] = Scales(X.new_full((classes,), 0.25), NU, 1.0)
         scales["rows"] = Scales(X.new_ones(rows), 1, shares=repeats / repeats.sum())
@@ -148,18 +182,5 @@ def pose(
         mixed, matrix = (torch.as_tensor(a, device=X.device) for a in units.mixing)
         prior = prior._replace(mixing=(mixed, matrix))
     prior = prior.spanning(X, repeats if settings.noisy else counts.sum(0))
-    blocks = split_rows(prior, X, counts, repeats)
-    return Problem(prior, blocks, BOUNDS[settings.bound], scales, ties)
-
-
-def _corrected(problem: Problem, point: Point, weights: list[Tensor]) -> Gaussian:
-    """Keep q's means, and take as covariance the inverse of H at these weights."""
-    own, shared = curvature.inverse_factors(problem, weights)
-    if not problem.noisy:
-        return Gaussian(problem.prior, point.mean, own, shared)
-    freedom, drift = learning.noise_doubt(problem, point)
-    repeats = torch.cat([block.repeats for block in problem.blocks])
-    typical = problem.scales["rows"].variance @ repeats / repeats.sum()
-    noise_sd = (problem.scales["classes"].variance * typical).sqrt()
-    own = torch.cat([own, drift[..., None]], 2)
-    return Student(problem.prior, point.mean, own, shared, noise_sd, freedom)
+    blocks = split_rows(prior, X, counts, repeats, groups)
+    return Problem(prior, blocks, BOUNDS[settings.bound], scales, ties, n_groups)

@@ -22,18 +22,20 @@ CHOICES: dict[str, list[Any]] = {
     "standardise": [True, False],
     "progress": [True, False],
 }
-# An option's value, and the values that another option may then have.
-NEEDS: dict[tuple[str, Any], dict[str, list[str]]] = {
-    ("overdispersion", True): {
+# What a part of the model needs: the values that some options may then have.
+NEEDS: dict[str, dict[str, list[Any]]] = {
+    "overdispersion=True": {
         "bound": ["tilted"],
         "covariance": ["corrected"],
         "inference": ["auto", "vmp"],
     },
-    ("inference", "mcmc"): {"covariance": ["corrected"]},
+    "inference='mcmc'": {"covariance": ["corrected"]},
 }
+NEEDS["A survey's design"] = NEEDS["overdispersion=True"]
+NEEDS["Groups"] = NEEDS["overdispersion=True"] | {"symmetric": [True]}
 
 
-def check(options: dict[str, Any]) -> None:
+def check(options: dict[str, Any], grouped: bool, surveyed: bool) -> None:
     """Refuse, by name, an option or a pair of them that cannot be used."""
     for name, choices in CHOICES.items():
         checks.check_choice(name, options[name], choices)
@@ -41,11 +43,17 @@ def check(options: dict[str, Any]) -> None:
         checks.check_choice("prior_scale", options["prior_scale"], ["auto"])
     else:
         checks.check_number("prior_scale", options["prior_scale"], 1e-50, 1e50)
-    for name, value in NEEDS:
-        if options[name] == value and (other := _excluding(name, value, options)):
+    if grouped and surveyed:
+        raise ValueError(
+            "Groups cannot be combined with a survey's design. Give the groups as "
+            "clusters= instead, which also allows for rows that are alike."
+        )
+    used = options["overdispersion"] in [True], options["inference"] == "mcmc"
+    for part, present in zip(NEEDS, [*used, surveyed, grouped], strict=True):
+        if present and (other := _excluding(part, options)):
             raise ValueError(
-                f"{name}={value!r} cannot be combined with {other}={options[other]!r}. "
-                f"Use {other}={NEEDS[name, value][other][0]!r}."
+                f"{part} cannot be combined with {other}={options[other]!r}. "
+                f"Use {other}={NEEDS[part][other][0]!r}."
             )
     if options["n_draws"] is not None:
         checks.check_number("n_draws", options["n_draws"], 16, whole=True)
@@ -68,7 +76,7 @@ def has_noise(options: dict[str, Any], counts: Array) -> bool:
     """Say whether these (C, N) counts get noise on their scores."""
     totals, asked = counts.sum(0), options["overdispersion"]
     if asked == "auto":
-        if not options["symmetric"] or _excluding("overdispersion", True, options):
+        if not options["symmetric"] or _excluding("overdispersion=True", options):
             return False
         if _are_shares(counts, totals[totals > 0]):
             raise ValueError(
@@ -118,9 +126,9 @@ def _pins(options: dict[str, Any]) -> bool:
     return not options["symmetric"] and options["overdispersion"] in ("auto", False)
 
 
-def _excluding(name: str, value: Any, options: dict[str, Any]) -> str | None:
-    """Return the first option that rules out this value."""
-    needs = NEEDS[name, value].items()
+def _excluding(part: str, options: dict[str, Any]) -> str | None:
+    """Return the first option that rules out this part."""
+    needs = NEEDS[part].items()
     return next(
         (other for other, values in needs if options[other] not in values), None
     )

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -57,8 +57,23 @@ class Posterior(ABC):
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
-    def _kept(self) -> dict[int, Tensor]:
+    def _kept(self) -> dict[Hashable, Tensor]:
         return {}
+
+    def _keep(self, key: Hashable, make: Callable[[], Tensor]) -> Tensor:
+        found = self._kept[key] if key in self._kept else make().contiguous()
+        if found.numel() <= KEPT_CELLS:
+            self._kept[key] = found
+        return found
+
+    @property
+    def scatter(self) -> Tensor | None:
+        """The (C,) sds of whatever else a new row's scores have, if anything."""
+        return None
+
+    def offsets(self, groups: Tensor, n: int) -> Tensor | None:
+        """Return the (N, C, n) effects of these groups that go with the fixed draws."""
+        return None
 
     def _normals(self, generator: torch.Generator, *shape: int) -> Tensor:
         # Drawn on the CPU, so that a seed means the same on every device.
@@ -73,12 +88,12 @@ class Posterior(ABC):
         weights = prior.fill(prior.weights(draws, unseen))
         return weights.sub_(torch.tensordot(prior.origin(), weights, 1)).transpose(0, 1)
 
-    def _probabilities(self, X: Tensor, n_draws: int) -> Iterator[tuple[slice, Tensor]]:
+    def _probabilities(
+        self, X: Tensor, n_draws: int, groups: Tensor | None
+    ) -> Iterator[tuple[slice, Tensor]]:
         """Yield slices of the rows, each with its (rows, C, draws) probabilities."""
-        if (draws := self._kept.get(n_draws)) is None:
-            draws = self.fixed_draws(n_draws).contiguous()
-            if draws.numel() <= KEPT_CELLS:
-                self._kept[n_draws] = draws
+        draws = self._keep(n_draws, lambda: self.fixed_draws(n_draws))
+        groups = self.prior.free.new_full((len(X),), -1) if groups is None else groups
         step = max(1, CHUNK_CELLS // draws[0].numel())
         for start in range(0, len(X), step):
             rows = X[start : start + step]
@@ -86,6 +101,8 @@ class Posterior(ABC):
                 [self.prior.features(rows), self.prior.unseen_sd(rows)[None]]
             )
             scores = (features.T @ draws.flatten(1)).view(len(rows), *draws.shape[1:])
+            offsets = self.offsets(groups[start : start + step], n_draws)
+            scores = scores if offsets is None else scores.add_(offsets)
             scores.sub_(scores.amax(1, keepdim=True)).clamp_min_(-600.0).exp_()
             yield slice(start, start + step), scores.div_(scores.sum(1, keepdim=True))
 
@@ -93,20 +110,29 @@ class Posterior(ABC):
         """Return the (N, C) average probabilities that need no draws, and else NaN."""
         return X.new_full((len(X), self.prior.n_classes), math.nan)
 
-    def predict(self, X: Tensor, n_draws: int, expand: bool = False) -> Tensor:
+    def predict(
+        self,
+        X: Tensor,
+        n_draws: int,
+        expand: bool = False,
+        groups: Tensor | None = None,
+    ) -> Tensor:
         """Average the (N, C) class probabilities over the posterior."""
         if self.predictor is not None:
-            return self.predictor.predict(X, n_draws, expand)
+            return self.predictor.predict(X, n_draws, expand, groups)
         average = self.expand(X) if expand else Posterior.expand(self, X)
         if len(rest := average[:, 0].isnan().nonzero()[:, 0]):
-            for rows, p in self._probabilities(X[rest], n_draws):
+            groups = None if groups is None else groups[rest]
+            for rows, p in self._probabilities(X[rest], n_draws, groups):
                 average[rest[rows]] = p.mean(2)
         return average
 
-    def predict_interval(self, X: Tensor, level: float, n_draws: int) -> Tensor:
+    def predict_interval(
+        self, X: Tensor, level: float, n_draws: int, groups: Tensor | None = None
+    ) -> Tensor:
         """Return the (2, N, C) ends of the probabilities' central intervals."""
         ends = X.new_empty(2, len(X), self.prior.n_classes)
-        for rows, p in self._probabilities(X, n_draws):
+        for rows, p in self._probabilities(X, n_draws, groups):
             # The i-th smallest of n draws, from 0, marks the (i + 1/2) / n quantile.
             place = max((1 - level) / 2 * p.shape[2] - 0.5, 0.0)
             rank = int(place)

@@ -1,4 +1,4 @@
-"""The posterior when the scores have noise of a learnt scale."""
+"""The posterior when its variance is itself an estimate."""
 
 from dataclasses import dataclass
 
@@ -10,22 +10,30 @@ from torch import Tensor
 from niceneuron.softmax._gaussian import Gaussian, even_normals
 from niceneuron.softmax._posterior import Posterior
 
+# Student's t needs this many degrees of freedom to have a variance.
+FEWEST = 3
+
 
 @dataclass(frozen=True)
 class Student(Gaussian):
     """Student's t for the weights, whose scale matrix is the Gaussian's covariance.
 
-    No class is pinned. Predictions are for a new row, with noise of its own.
+    Predictions are for a new row, with noise of its own.
     """
 
     noise_sd: Tensor
+    """(C,), and zero if there is no noise."""
     freedom: Tensor
     """(C,): the degrees of freedom of each class's weights, at least 3."""
+
+    @property
+    def scatter(self) -> Tensor | None:
+        return self.noise_sd if self.noise_sd.any() else None
 
     def _freedom(self, against: int | None) -> Tensor:
         """Return those of each weight as it is stated, (C, 1) or (C, K + 1)."""
         freedom = self.freedom[:, None]
-        if against is None:
+        if against is None or (freedom == freedom[0]).all():
             return freedom
         variance = super().moments()[1].square()
         doubt = variance / freedom
@@ -60,7 +68,8 @@ class Student(Gaussian):
 
     def sample(self, n: int, seed: int) -> Tensor:
         draws = super().sample(n, seed).permute(2, 1, 0)
-        mean = self.prior.weights(self.mean - self.mean.mean(0)).T[..., None]
+        mean = self.prior.fill(self.mean)
+        mean = self.prior.weights(mean - self.prior.origin() @ mean).T[..., None]
         uniform = np.random.default_rng(seed).uniform(size=n)
         return self._stretch(draws, mean, uniform).permute(2, 1, 0)
 
@@ -72,7 +81,7 @@ class Student(Gaussian):
         n = draws.shape[2]
         # Each class's noise, and the stretch, takes every quantile once. Shuffling
         # the draws keeps them independent of the weights'.
-        ranks = even_normals(len(self.mean) + 1, n).argsort(1).argsort(1)
+        ranks = even_normals(len(self.freedom) + 1, n).argsort(1).argsort(1)
         uniform = (ranks.numpy()[:, np.random.default_rng(0).permutation(n)] + 0.5) / n
         draws = self._stretch(draws, draws.mean(2, keepdim=True), uniform[0])
         noise = torch.special.ndtri(draws.new_tensor(uniform[1:]))

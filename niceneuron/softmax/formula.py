@@ -16,12 +16,16 @@ from niceneuron._base.stored import Stored, all_or_nothing
 from niceneuron.softmax import _effects, _options
 from niceneuron.softmax._formula.changes import Changes, anonymous
 from niceneuron.softmax._formula.columns import read_labels
+from niceneuron.softmax._formula.design import read_design
 from niceneuron.softmax._formula.parser import parse
 from niceneuron.softmax._formula.rows import Rows, read_rows
 from niceneuron.softmax._formula.terms import Terms
 from niceneuron.softmax._formula.units import term_units
 from niceneuron.softmax._units import robust_units
 from niceneuron.softmax.regression import Draws, SoftmaxRegression
+
+SURVEY = "survey_weights", "clusters", "strata"
+LABELS = "groups", "clusters", "strata"
 
 
 def fit_formula(
@@ -31,6 +35,8 @@ def fit_formula(
     missing: str = "raise",
     sample_weight: Any = None,
     survey_weights: Hashable = None,
+    clusters: Hashable = None,
+    strata: Hashable = None,
     **options: Any,
 ) -> "FormulaRegression":
     """Fit a softmax regression that is written as a formula.
@@ -42,7 +48,8 @@ def fit_formula(
     formula : str
         In formulaic's language: ``"y ~ scale(x) + C(code)"`` for labels, and
         ``"a + b + c ~ x"`` for counts. Many counts are ``"a...z ~ x"``, from one
-        column to another, or ``". - id ~ x"``, all that are not otherwise named. A
+        column to another, or ``". - id ~ x"``, all that are not otherwise named.
+        ``"y ~ x + (1 | school)"`` gives each school a random intercept. A
         name with spaces or punctuation goes in backticks. A formula is Python code,
         so run only one that you trust. Nothing in ``frame`` is evaluated.
     frame : pandas.DataFrame
@@ -51,10 +58,10 @@ def fit_formula(
         What to do with a row that lacks a value which the formula needs.
     sample_weight : array-like of shape (N,), optional
         How many times each row was seen. ``scale()`` and splines ignore it.
-    survey_weights : str, optional
-        The column of sampling weights, on any scale. They are handled
-        approximately, by scaling them to add up to Kish's effective sample size.
-        Strata and clusters are not handled at all.
+    survey_weights, clusters, strata : str, optional
+        The columns of a survey's sampling weights, on any scale, of its primary
+        sampling units, and of its strata. With any of them, intervals are
+        design-based. Clusters may be numbered afresh in each stratum.
     **options
         The parameters of :class:`SoftmaxRegression`.
 
@@ -78,6 +85,8 @@ def fit_formula(
         SoftmaxRegression(**options),
         missing=missing,
         survey_weights=survey_weights,
+        clusters=clusters,
+        strata=strata,
     )
     return model.fit(frame, sample_weight=sample_weight)
 
@@ -92,7 +101,7 @@ class FormulaRegression(ClassifierMixin, Stored):
 
     Parameters
     ----------
-    formula, missing, survey_weights
+    formula, missing, survey_weights, clusters, strata
         As for :func:`fit_formula`.
     regression : SoftmaxRegression, optional
         The settings to fit with; by default the usual ones.
@@ -110,6 +119,8 @@ class FormulaRegression(ClassifierMixin, Stored):
         The names of the columns on the left of the formula.
     features_ : list
         The names of the columns on its right.
+    group_ : str or None
+        The name of the column in ``(1 | column)``.
     categories_ : dict
         The categories of each categorical feature.
     baselines_ : dict
@@ -142,11 +153,15 @@ class FormulaRegression(ClassifierMixin, Stored):
         *,
         missing: str = "raise",
         survey_weights: Hashable = None,
+        clusters: Hashable = None,
+        strata: Hashable = None,
     ) -> None:
         self.formula = formula
         self.regression = regression
         self.missing = missing
         self.survey_weights = survey_weights
+        self.clusters = clusters
+        self.strata = strata
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. The regression's may have ``regression__`` before them."""
@@ -162,13 +177,16 @@ class FormulaRegression(ClassifierMixin, Stored):
     def fit(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of ``X``. A ``y`` takes the place of its response columns."""
         select(X, [])
-        if not isinstance(self.survey_weights, Hashable):
-            raise TypeError("survey_weights is the name of a column, not its values.")
+        for role in SURVEY:
+            if not isinstance(getattr(self, role), Hashable):
+                raise TypeError(f"{role} is the name of a column, not its values.")
         table = isinstance(y, pd.DataFrame) and y.shape[1] > 1
         apart = None if y is None else list(y.columns) if table else []
-        parsed = parse(self.formula, X.columns, apart=apart, spare=self.survey_weights)
+        spare = [getattr(self, role) for role in SURVEY]
+        parsed = parse(self.formula, X.columns, apart=apart, spare=spare)
+        self.group_ = parsed.group
         self.response_, self.features_ = parsed.response, [*parsed.features().values()]
-        rows = self._rows(X, y, sample_weight, self.response_)
+        rows = self._rows(X, y, sample_weight, self.response_, *LABELS)
         target, counted = rows.target(), len(self.response_) > 1
         target = target if counted else read_labels(target, parsed.forced)
         regression = clone(self.regression or SoftmaxRegression())
@@ -184,10 +202,17 @@ class FormulaRegression(ClassifierMixin, Stored):
         noisy = counted and _options.has_noise(options, target.to_numpy().T)
         weights = rows.survey_weighted(by_count=not noisy)
         measure = partial(term_units, self._terms, rows.features)
-        self.regression_ = regression._fit(design, target, weights, measure)
+        sampling, people = rows.sampling(not noisy), rows.respondents(not noisy)
+        survey, groups = None, rows.labels.get("groups")
+        if any(name is not None for name in spare):
+            survey = read_design(rows.labels, sampling, people, regression.device)
+        groups = None if groups is None else groups.rename(self.group_)
+        self.regression_ = regression._fit(
+            design, target, weights, measure, groups, survey
+        )
         self.categories_ = self._terms.categories()
-        sizes = weights * (target.to_numpy().sum(1) if counted else 1)
-        self.effective_size_ = float(sizes.sum())
+        kish = (people @ sampling) / (people @ sampling**2)
+        self.effective_size_ = float(kish * sampling @ rows.respondents(True))
         for name, value in _published(regression, self._terms, X.columns).items():
             setattr(self, name, value)
         self._record(X, rows, weights)
@@ -199,7 +224,7 @@ class FormulaRegression(ClassifierMixin, Stored):
         ``X`` and ``sample_weight`` must be those of the fit, with the response in X.
         """
         check_is_fitted(self)
-        rows = self._rows(X, None, sample_weight, self.response_)
+        rows = self._rows(X, None, sample_weight, self.response_, *LABELS)
         model = copy.copy(self)
         model._record(X, rows, rows.survey_weighted(by_count=not self._noisy))
         if model._tally and not np.allclose(model._tally, model._sums(), 1e-9, 0):
@@ -221,12 +246,16 @@ class FormulaRegression(ClassifierMixin, Stored):
     def predict(self, X: pd.DataFrame) -> Array:
         """Return each row's most probable class."""
         design = self._design(X)
-        return self.regression_.predict(design)
+        return self.regression_.predict(design, groups=self._groups(X))
 
     def predict_proba(self, X: pd.DataFrame) -> Array:
-        """Return the (N, C) class probabilities, averaged over the posterior."""
+        """Return the (N, C) class probabilities, averaged over the posterior.
+
+        A row whose group is in X, and was seen in training, has that group's effect.
+        Any other is averaged over groups.
+        """
         design = self._design(X)
-        return self.regression_.predict_proba(design)
+        return self.regression_.predict_proba(design, self._groups(X))
 
     def predict_log_proba(self, X: pd.DataFrame) -> Array:
         """Return the logarithm of :meth:`predict_proba`."""
@@ -237,31 +266,36 @@ class FormulaRegression(ClassifierMixin, Stored):
     ) -> tuple[Array, Array]:
         """Return ``(lower, upper)``, each (N, C): the probabilities' intervals."""
         design = self._design(X)
-        return self.regression_.predict_interval(design, level)
+        return self.regression_.predict_interval(design, level, self._groups(X))
 
     def log_score(
         self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None
     ) -> float:
         """Return the mean log probability per count of ``y``, or of X's response."""
-        data = self._observed(X, y, sample_weight)
-        return self.regression_.log_score(*data)
+        *data, groups = self._observed(X, y, sample_weight)
+        return self.regression_.log_score(*data, groups=groups)
 
     def score(self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None) -> float:
         """Return the accuracy on ``y``, or on X's response."""
-        data = self._observed(X, y, sample_weight)
-        return self.regression_.score(*data)
+        *data, groups = self._observed(X, y, sample_weight)
+        return self.regression_.score(*data, groups=groups)
 
     def diagnose(
         self, X: pd.DataFrame, y: Any = None, sample_weight: Any = None
     ) -> pd.DataFrame:
         """Check the fit against its data, as :meth:`SoftmaxRegression.diagnose`."""
-        data = self._observed(X, y, sample_weight)
+        data = self._observed(X, y, sample_weight, "groups")
         return self.regression_.diagnose(*data)
 
     def summary(self, level: float = 0.95, reference: Any = None) -> pd.DataFrame:
         """Tabulate each weight's posterior, as :meth:`SoftmaxRegression.summary`."""
         check_is_fitted(self)
         return self.regression_.summary(level, reference)
+
+    def group_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Tabulate the groups' effects, as :meth:`SoftmaxRegression.group_effects`."""
+        check_is_fitted(self)
+        return self.regression_.group_effects(level)
 
     def sample(self, n: int, random_state: Any = 0) -> Draws:
         """Draw weights from the posterior, as :meth:`SoftmaxRegression.sample`."""
@@ -325,8 +359,11 @@ class FormulaRegression(ClassifierMixin, Stored):
         if along not in X.columns and along in range(-X.shape[1], X.shape[1]):
             along = X.columns[along]
         values = select(X, [along]).iloc[:, 0]
-        bands = self.regression_._bands(design, values.to_numpy(), level)
-        others = [n for n in self.features_ if n != along and X[n].nunique() > 1]
+        bands = self.regression_._bands(
+            design, values.to_numpy(), level, self._groups(X)
+        )
+        varying = dict.fromkeys(n for n in (*self.features_, self.group_) if n in X)
+        others = [n for n in varying if n != along and X[n].nunique() > 1]
         if others:
             labels = ([f"{name} = {value}" for value in X[name]] for name in others)
             groups = [", ".join(row) for row in zip(*labels, strict=True)]
@@ -346,13 +383,15 @@ class FormulaRegression(ClassifierMixin, Stored):
 
     def _migrate(self, state: dict[str, Any], stored_format: int) -> dict[str, Any]:
         # This class stored no number before format 3, so 1 stands for 2 as well.
-        state = {"survey_weights": None} | state
+        state = dict.fromkeys(SURVEY) | state
         if "regression_" not in state:
             return state
         terms = state["_terms"]
         published = _published(state["regression_"], terms, terms.parsed.names.values())
         state.pop("feature_names_in_", None)
-        return {"weights_": None, "effective_size_": None} | state | published
+        return (
+            dict.fromkeys(["weights_", "effective_size_", "group_"]) | state | published
+        )
 
     @property
     def _noisy(self) -> bool:
@@ -373,20 +412,35 @@ class FormulaRegression(ClassifierMixin, Stored):
 
     def _sums(self) -> list[float]:
         w = self.weights_
-        return [len(self.used_), len(w), w.sum(), (w**2).sum()]
+        total = w.sum() if self.survey_weights is None else 1.0
+        return [len(self.used_), len(w), total, (w**2).sum() / w.sum() ** 2]
 
-    def _rows(self, X: Any, y: Any, weight: Any, response: list[Hashable]) -> Rows:
-        survey = self.survey_weights
-        return read_rows(X, y, weight, self.features_, response, survey, self.missing)
+    def _rows(
+        self, X: Any, y: Any, weight: Any, response: list[Hashable], *labels: str
+    ) -> Rows:
+        """Read the rows, with any survey weights and these kinds of labels."""
+        names = {role: getattr(self, role) for role in SURVEY} | {"groups": self.group_}
+        roles = {
+            r: names[r] for r in ("survey_weights", *labels) if names[r] is not None
+        }
+        return read_rows(X, y, weight, self.features_, response, roles, self.missing)
+
+    def _groups(self, X: pd.DataFrame) -> Any:
+        known = self.group_ is not None and self.group_ in X
+        return select(X, [self.group_]).to_numpy() if known else None
 
     def _design(self, X: pd.DataFrame) -> Any:
         return _for_regression(self.design_matrix(X))
 
-    def _observed(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Array]:
+    def _observed(
+        self, X: Any, y: Any, sample_weight: Any, *labels: str
+    ) -> tuple[Any, Any, Array, Any]:
         check_is_fitted(self)
-        rows = self._rows(X, y, sample_weight, self.response_)
+        rows = self._rows(X, y, sample_weight, self.response_, *labels)
         weights = rows.survey_weighted(by_count=not self._noisy)
-        return self._design(rows.features), rows.target(), weights
+        groups = self._groups(X)
+        groups = None if groups is None else groups[rows.reasons == ""]
+        return self._design(rows.features), rows.target(), weights, groups
 
     def _changes(self, X: Any, sample_weight: Any) -> tuple[Array, Array, Changes]:
         """Return which rows to average over, their weights, and their terms."""

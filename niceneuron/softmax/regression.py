@@ -14,11 +14,13 @@ from niceneuron._base.checks import Array
 from niceneuron._base.classifier import Classifier
 from niceneuron._base.stored import all_or_nothing
 from niceneuron._base.targets import place_of, read_target
-from niceneuron.softmax import _effects, _fit, _formats, _options
+from niceneuron.softmax import _effects, _fit, _formats, _group_labels, _options
 from niceneuron.softmax._diagnostics import verdicts
 from niceneuron.softmax._diagnostics.evidence import Data, Record
+from niceneuron.softmax._grouped import Grouped
 from niceneuron.softmax._posterior import Posterior
 from niceneuron.softmax._solver.mixing import Mixing
+from niceneuron.softmax._solver.survey import Design
 from niceneuron.softmax._student import Student
 from niceneuron.softmax._units import Measure, Units, robust_units
 
@@ -116,6 +118,10 @@ class SoftmaxRegression(Classifier):
         Whether the posterior is the Gaussian, draws, or the widened Gaussian.
     noise_sd_ : ndarray of shape (C,)
         The standard deviation of each class's noise, if there is any.
+    groups_ : ndarray of shape (G,)
+        The groups' labels, sorted, if there are any.
+    group_sd_ : float
+        The standard deviation of their effects.
     r_hat_ : float
         The chains' largest split R-hat, if there are draws.
     ess_ : float
@@ -150,6 +156,9 @@ class SoftmaxRegression(Classifier):
 
     _posterior: Posterior
     _widening = math.nan
+    # For scikit-learn's routing, which does not see through ``**known``.
+    __metadata_request__predict = __metadata_request__score = {"groups": None}
+    __metadata_request__predict_log_proba = {"groups": None}
 
     def __init__(
         self,
@@ -205,7 +214,9 @@ class SoftmaxRegression(Classifier):
         options = {**guide, "inference": "vmp", **options}
         return cls(prior_scale, intercept_scale, **options)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
         """Fit the posterior.
 
         Parameters
@@ -216,6 +227,9 @@ class SoftmaxRegression(Classifier):
             One label a row, or each row's count of each class.
         sample_weight : array-like of shape (N,), optional
             How many times each row was seen, each time with noise of its own.
+        groups : array-like of shape (N,), optional
+            Each row's school, person or the like. Every group then has a normal
+            effect on each class's score, a random intercept, whose sd is learnt.
 
         Returns
         -------
@@ -227,31 +241,37 @@ class SoftmaxRegression(Classifier):
         FitWarning
             If a default was turned off that these data need. The message names it.
         """
-        return self._fit(X, y, sample_weight, robust_units)
+        return self._fit(X, y, sample_weight, robust_units, groups)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, groups: Any = None) -> Array:
         """Return the (N, C) class probabilities, averaged over the posterior.
 
         The average is over fixed draws, or by an expansion where that is as good.
         It is repeatable, and a row's answer does not depend on the other rows. With
         few rows for each weight, the defaults make it surer or less sure if
         leave-one-out shows that it should be.
+
+        A row whose label in ``groups`` was seen in training has that group's effect.
+        Any other is averaged over groups. The other methods that predict or score
+        take ``groups`` too.
         """
-        rows = self._rows(X)
+        rows, places = self._rows(X, groups)
         with torch.inference_mode():
             expand = self.n_draws is None
-            average = self._posterior.predict(rows, self._n_draws(), expand)
+            average = self._posterior.predict(rows, self._n_draws(), expand, places)
         return average.cpu().numpy()
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, groups: Any = None
+    ) -> tuple[Array, Array]:
         """Return ``(lower, upper)``, each (N, C): the probabilities' central intervals.
 
         Each holds the share ``level`` of the posterior. With ``overdispersion`` they
         are for one new row, noise included.
         """
         _check_level(level)
-        rows = self._rows(X)
-        ends = self._posterior.predict_interval(rows, level, self._n_draws())
+        rows, places = self._rows(X, groups)
+        ends = self._posterior.predict_interval(rows, level, self._n_draws(), places)
         lower, upper = ends.cpu().numpy()
         return lower, upper
 
@@ -273,9 +293,9 @@ class SoftmaxRegression(Classifier):
         """
         check_is_fitted(self)
         _check_level(level)
-        reference = self.reference_ if reference is None else reference
-        against = None if reference is None else place_of(reference, self.classes_)
-        shown = self._order[self._order != against]
+        against, shown = self._stated(
+            self.reference_ if reference is None else reference
+        )
         terms = ["Intercept", *self._feature_names()]
         table = {"class": self._class_column(shown, len(terms))}
         table["term"] = terms * len(shown)
@@ -283,6 +303,27 @@ class SoftmaxRegression(Classifier):
         columns = *posterior.moments(against), *posterior.interval(level, against)
         for name, values in zip(["mean", "sd", "lower", "upper"], columns, strict=True):
             table[name] = values.roll(1, 1).cpu().numpy()[shown].ravel()
+        return pd.DataFrame(table)
+
+    def group_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Tabulate each group's effect on each class's score, stated as ``coef_`` is.
+
+        Returns
+        -------
+        DataFrame
+            Columns ``group, class, mean, sd, lower, upper``. The share ``level`` of
+            the posterior lies between the last two.
+        """
+        check_is_fitted(self)
+        _check_level(level)
+        if not isinstance(self._posterior, Grouped):
+            raise ValueError("The model was fitted without groups, so has no effects.")
+        against, shown = self._stated(self.reference_)
+        table = {"group": self.groups_.repeat(len(shown))}
+        table["class"] = self._class_column(shown, 1, len(self.groups_))
+        columns = self._posterior.group_interval(level, against)
+        for name, values in zip(["mean", "sd", "lower", "upper"], columns, strict=True):
+            table[name] = values.cpu().numpy()[:, shown].ravel()
         return pd.DataFrame(table)
 
     def probability_bands(
@@ -318,8 +359,7 @@ class SoftmaxRegression(Classifier):
 
         Returns the named tuple ``(coef, intercept)``, of shapes (n, C, K) and (n, C).
         ``random_state`` is a seed, a ``RandomState`` or None, as in scikit-learn.
-        With ``overdispersion`` a row's scores are ``coef @ x + intercept`` plus
-        ``noise_sd_`` times standard normals, which the draws do not include.
+        They do not include the noise on a row's scores, or its group's effect.
         """
         check_is_fitted(self)
         checks.check_number("n", n, 1, whole=True)
@@ -358,7 +398,9 @@ class SoftmaxRegression(Classifier):
         rows = self._read_features(X)
         return _effects.column_effects(self, rows, X, level, by, sample_weight)
 
-    def diagnose(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+    def diagnose(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> pd.DataFrame:
         """Check the fit against the data that it was fitted to.
 
         It makes the checks behind the warnings of :meth:`fit`, and posterior
@@ -374,46 +416,69 @@ class SoftmaxRegression(Classifier):
         counts = read_target(y, len(rows), self.classes_, fitted=True).counts()
         checks.check_same_rows(X=X, y=y, sample_weight=sample_weight)
         weights = checks.read_weights(sample_weight, len(rows))
-        return verdicts.tabulate(self._record(), Data.of(rows, counts, weights))
+        if groups is None and hasattr(self, "groups_"):
+            raise ValueError("The model was fitted with groups, so pass them here too.")
+        data = Data.of(rows, counts, weights, self._places(X, groups, len(rows)))
+        return verdicts.tabulate(self._record(), data)
 
     @all_or_nothing
-    def _fit(self, X: Any, y: Any, sample_weight: Any, measure: Measure) -> Self:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        measure: Measure,
+        groups: Any = None,
+        design: Design | None = None,
+    ) -> Self:
         """Fit, with the columns in the units that ``measure`` finds."""
-        _options.check(options := self.get_params())
+        options = self.get_params()
+        _options.check(options, groups is not None, design is not None)
+        checks.check_same_rows(X=X, y=y, sample_weight=sample_weight, groups=groups)
         X, target, weights = self._read_training(X, y, sample_weight)
         self.classes_, self._order = target.classes, target.order
         _options.check_size(options, X.shape[0], X.shape[1], len(self.classes_))
         X, counts = self._densify(X), target.counts()
         settings = _options.settle(options, self.classes_, counts)
+        # Without noise each count weighs the same, however they are cut into rows.
+        totals = weights * (counts.any(0) if settings.noisy else counts.sum(0))
         data = Data.of(X, counts, weights)
+        if groups is not None:
+            places, self.groups_ = _group_labels.learn(groups, totals, settings.noisy)
+            limits.check_groups(len(X), X.shape[1], len(counts), len(self.groups_))
+            data = data._replace(groups=places[totals > 0])
         width = X.shape[1]
+        if design:
+            limits.check_dense(len(counts) * (min(X.shape) + 1), "Survey designs")
         units = Units(np.arange(width), np.zeros(width), np.ones(width))
         if self.standardise:
-            # Without noise each count weighs the same, however they are cut into rows.
-            totals = counts.sum(0)
-            units = measure(X, weights * (totals > 0 if settings.noisy else totals))
+            units = measure(X, totals)
         elif settings.noisy:
             # Noise leaves the intercepts so loose that, at zero, their prior would
             # push a column's offset into its slopes.
             units = units._replace(centre=np.average(data.X, 0, data.repeats))
-        fit = _fit.fit(settings, units, *map(self._tensor, data))
+        sample = _fit.Sample._make([*map(self._tensor, data), design])
+        fit = _fit.fit(settings, units, sample)
 
         self._posterior, self.inference_ = fit.posterior, fit.inference
         self._widening = fit.widening if settings.inference == "vmp" else math.nan
         self.elbo_trace_, self.converged_ = np.array(fit.trace), fit.converged
         self.elbo_, self.n_iter_ = fit.trace[-1], len(fit.trace)
         if fit.mixing:
-            (self.r_hat_, self.ess_), self.converged_ = fit.mixing, fit.mixing.sound
-        against = settings.pinned
-        if self.reference is not None:
-            against = place_of(self.reference, self.classes_)
+            self.r_hat_, self.ess_ = fit.mixing
+            if settings.inference == "mcmc":
+                self.converged_ = fit.mixing.sound
+        against = self._stated(self.reference)[0]
+        against = settings.pinned if against is None else against
         self.reference_ = None if against is None else self.classes_[against]
         means, sds = (part.cpu().numpy() for part in fit.posterior.moments(against))
         self.coef_, self.intercept_ = means[:, :-1], means[:, -1]
         self.coef_sd_, self.intercept_sd_ = sds[:, :-1], sds[:, -1]
         self.prior_sd_ = fit.posterior.prior.sd().cpu().numpy()
-        if isinstance(fit.posterior, Student):
+        if isinstance(fit.posterior, Student) and settings.noisy:
             self.noise_sd_ = fit.posterior.noise_sd.cpu().numpy()
+        if isinstance(fit.posterior, Grouped):
+            self.group_sd_ = fit.posterior.group_sd.square().mean().sqrt().item()
         verdicts.warn(self._record(), data)
         return self
 
@@ -431,9 +496,15 @@ class SoftmaxRegression(Classifier):
             self._widening,
         )
 
-    def _bands(self, X: Any, values: Any, level: float) -> pd.DataFrame:
-        lower, upper = self.predict_interval(X, level)
-        columns = {"probability": self.predict_proba(X), "lower": lower, "upper": upper}
+    def _bands(
+        self, X: Any, values: Any, level: float, groups: Any = None
+    ) -> pd.DataFrame:
+        lower, upper = self.predict_interval(X, level, groups)
+        columns = {
+            "probability": self.predict_proba(X, groups),
+            "lower": lower,
+            "upper": upper,
+        }
         return pd.DataFrame(
             {
                 "value": np.tile(values, len(self._order)),
@@ -442,14 +513,31 @@ class SoftmaxRegression(Classifier):
             }
         )
 
-    def _class_column(self, places: Array, repeats: int) -> pd.Categorical:
-        codes = np.repeat(np.arange(len(places)), repeats)
+    def _stated(self, reference: Any) -> tuple[int | None, Array]:
+        """Return the place of any ``reference``, and of the other classes in order."""
+        against = None if reference is None else place_of(reference, self.classes_)
+        return against, self._order[self._order != against]
+
+    def _class_column(
+        self, places: Array, repeats: int, times: int = 1
+    ) -> pd.Categorical:
+        codes = np.tile(np.repeat(np.arange(len(places)), repeats), times)
         return pd.Categorical.from_codes(codes, pd.Index(self.classes_[places]))
 
-    def _rows(self, X: Any) -> torch.Tensor:
-        return self._tensor(self._read_features(X)).to(
-            self._posterior.prior.free.device
+    def _rows(self, X: Any, groups: Any) -> tuple[torch.Tensor, torch.Tensor | None]:
+        rows = self._tensor(self._read_features(X))
+        rows = rows.to(self._posterior.prior.free.device)
+        if groups is None:
+            return rows, None
+        return rows, torch.tensor(
+            self._places(X, groups, len(rows)), device=rows.device
         )
+
+    def _places(self, X: Any, groups: Any, n_rows: int) -> Array:
+        if groups is None:
+            return np.zeros(0, int)
+        checks.check_same_rows(X=X, groups=groups)
+        return _group_labels.find(groups, n_rows, getattr(self, "groups_", None))
 
     def _tensor(self, array: Array) -> torch.Tensor:
         # torch takes neither read-only arrays nor reversed ones.

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from niceneuron._base.checks import Array, some
 from niceneuron.softmax._diagnostics.evidence import Data, Finding, Record, scattered
+from niceneuron.softmax._grouped import Grouped
 
 REPLICATES = 200
 CELLS = 2**15
@@ -22,7 +23,7 @@ def check_predictions(record: Record, data: Data) -> list[Finding]:
     ``spread`` compares single rows' counts with their expectations. ``shape`` adds up
     the residuals in bins of each feature, and takes the feature that fits worst.
     """
-    X, counts, repeats = data.some_rows(CELLS)
+    X, counts, repeats, groups = data.some_rows(CELLS)
     totals = counts.sum(0)
     trials = np.maximum(totals.round(), 1).astype(np.int64)
     # A row of shares stands for one label, and a weight scales real and simulated
@@ -45,11 +46,13 @@ def check_predictions(record: Record, data: Data) -> list[Finding]:
     pairs = []
     for draw in posterior.sample(REPLICATES, seed=0).cpu().numpy():
         scores = X @ draw[:, :-1].T + draw[:, -1]
-        chance = softmax(scores, axis=1)
-        mean = trials[:, None] * chance
+        mean = trials[:, None] * softmax(scores, axis=1)
         if noise is not None:
-            chance = softmax(scores + noise * rng.normal(size=p.shape), axis=1)
-        simulated = rng.multinomial(trials, chance)
+            scores += noise * rng.normal(size=p.shape)
+        if isinstance(posterior, Grouped):  # The replicate has new groups.
+            sd = posterior.group_sd.cpu().numpy()
+            scores += (sd * rng.normal(size=posterior.effects.shape))[groups]
+        simulated = rng.multinomial(trials, softmax(scores, axis=1))
         pairs.append([misfits(counts, mean), misfits(simulated, mean)])
     real, fake = np.swapaxes(pairs, 0, 1)
 

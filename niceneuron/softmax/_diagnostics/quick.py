@@ -19,7 +19,8 @@ def check_fit(record: Record, data: Data) -> list[Finding]:
     sample = data.some_rows(CELLS)
     if record.noise_sd is None and sample.counts.sum(0).max() >= 2:
         means = record.posterior.moments()[0].cpu().numpy()
-        p = softmax(means[:, :-1] @ sample.X.T + means[:, -1:], axis=0)
+        scores = sample.X @ means[:, :-1].T + means[:, -1]
+        p = softmax(scores + record.group_scores(sample.groups), axis=1).T
         findings.append(dispersion(sample.counts, p, record.classes))
     if not np.isnan(record.widening):
         findings.append(gaussian(record.widening))
@@ -33,7 +34,7 @@ def convergence(record: Record) -> Finding:
         cure = "Raise max_iter, pass standardise=True, or narrow the prior."
     found = Finding("convergence", record.iterations)
     problem = f"The fit had not converged after {record.iterations} iterations."
-    if record.mixing:
+    if record.mixing and (record.converged or not record.mixing.sound):
         found = Finding("R-hat", record.mixing.r_hat)
         problem = (
             f"The chains have not mixed: R-hat is {found.value:.2f}, and the effective "
@@ -90,7 +91,9 @@ def prior_scale(
     if record.noise_sd is not None:  # Its intercepts' prior is at the columns' middles.
         offset, mean = np.zeros((2, len(mean)))
     large, _ = extreme(np.hypot(mean, sd), slope_sd)
-    small = varies & (np.ptp(X, axis=0) * max(slope_sd, 1) < 0.1)
+    # A narrow column, or one so narrow that all the rows say less than the prior.
+    span, length = max(slope_sd, 1) * np.array([np.ptp(X, axis=0), sd * len(X) ** 0.5])
+    small = varies & ((span < 0.1) | ((span < 1) & (length < 1.5) & (len(X) > 30)))
     bad = np.flatnonzero((offset > 5 * max(intercept_sd, 1)) | large | small)
     if not len(bad):
         return Finding("prior scale", offset.max())

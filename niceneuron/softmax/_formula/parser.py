@@ -8,7 +8,7 @@ character but a backtick.
 
 import re
 import tokenize as python
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -27,6 +27,7 @@ MAX_TERMS = 10_000
 MAX_PRODUCTS = 200_000
 
 _WHOLE_COLUMN = re.compile(rf"(C\()?({ALIAS.pattern})(?(1)[,)].*)")
+_GROUP = re.compile(r"([~+]\s*)\(\s*1\s*\|\s*([\w.]+)\s*\)(?=\s*([-+]|$))")
 _Kind = Token.Kind
 
 
@@ -40,6 +41,8 @@ class Parsed:
     forced: bool
     """Whether the response is written ``C(y)``."""
     right: SimpleFormula
+    group: Hashable = None
+    """The column in ``(1 | column)``."""
 
     def features(self, code: Any = None) -> dict[str, Hashable]:
         """Return, by alias, the columns in ``code`` or on the right of the ``~``."""
@@ -62,7 +65,7 @@ def parse(
     columns: Iterable[Hashable],
     *,
     apart: Sequence[Hashable] | None = None,
-    spare: Hashable = None,
+    spare: Collection[Hashable] = (),
 ) -> Parsed:
     """Split a formula into its response and its terms, and check its names.
 
@@ -75,10 +78,11 @@ def parse(
         )
     names = Names(formula, dict.fromkeys([*columns, *(apart or [])]))
     try:
+        group = _take_group(names)
         left, right = _sides(names)
         code = " ".join(_write(token, names) for token in right)
         named = set(ALIAS.findall(code))
-        pool = [a for a, name in names.columns.items() if name != spare]
+        pool = [a for a, name in names.columns.items() if name not in (*spare, group)]
         rest = [a for a in pool if a not in named]
         if apart:
             rest = [a for a in pool if names.columns[a] in apart]
@@ -98,8 +102,10 @@ def parse(
             "The model always has an intercept, so remove '- 1' or '+ 0' from the "
             "formula. To hold it near zero, pass a small intercept_scale."
         )
-    parsed = Parsed(names.columns, [*response.values()], forced, terms)
-    if both := [name for alias, name in parsed.features().items() if alias in response]:
+    parsed = Parsed(names.columns, [*response.values()], forced, terms, group)
+    if both := [
+        n for n in (*parsed.features().values(), group) if n in parsed.response
+    ]:
         raise ValueError(f"Column {some(both)} is on both sides of the formula.")
     return parsed
 
@@ -154,6 +160,19 @@ def _power(base: OrderedSet, exponent: OrderedSet) -> OrderedSet:
     return terms
 
 
+def _take_group(names: Names) -> Hashable:
+    """Take any ``(1 | column)`` out of the formula's text, and return the column."""
+    found = [names.columns[names.alias(m[2])] for m in _GROUP.finditer(names.text)]
+    if len(found) > 1:
+        raise ValueError(
+            f"The formula has a second grouping ({some(found)}), but can have only "
+            "one. If one lies within the other, keep the outer one. One with few "
+            "values can be an ordinary term."
+        )
+    names.text = _GROUP.sub(r"\g<1>1", names.text)
+    return found[0] if found else None
+
+
 def _sides(names: Names) -> tuple[list[Token], list[Token]]:
     """Return the tokens on each side of the ``~``, refusing common slips."""
     left, _, right = (list(tokenize(side)) for side in names.text.partition("~"))
@@ -161,8 +180,8 @@ def _sides(names: Names) -> tuple[list[Token], list[Token]]:
     if any("|" in mark or "~" in mark for mark in marks):
         raise ValueError(
             f"The formula {names.formula!r} needs a response, one '~' and then terms "
-            "joined by '+'. Random effects such as (1 | group), and parts after '|', "
-            "are not supported. A group can be an ordinary term: + C(group)."
+            "joined by '+'. A '|' can stand only in one term (1 | column), a random "
+            "intercept. Random slopes, and nested or crossed groups, are not supported."
         )
     empty = any(t.token.replace(" ", "") in ("C()", "scale()") for t in left + right)
     if empty or not left or not right or marks[-1] or "++" in marks:

@@ -1,6 +1,6 @@
 """Gather a table's rows with their response and weights, and choose which to use."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ class Rows(NamedTuple):
     weights: Array
     """How many times each was seen."""
     survey: Array | None
+    labels: pd.DataFrame
+    """Their "groups", "clusters" and "strata", where those were asked for."""
     reasons: Array
     """For each row of the whole table, why it is left out, or ""."""
 
@@ -33,17 +35,20 @@ class Rows(NamedTuple):
         single = self.response.shape[1] == 1
         return self.response.iloc[:, 0] if single else self.response
 
-    def survey_weighted(self, by_count: bool = False) -> Array:
-        """Combine both kinds of weight, to add up to Kish's effective size.
+    def respondents(self, by_count: bool) -> Array:
+        """Return how many each row stands for: its sights, or all that they counted."""
+        counted = by_count and self.response.shape[1] > 1
+        return self.weights * (self.response.to_numpy().sum(1) if counted else 1)
 
-        The respondents are the rows, or with ``by_count`` the things counted in them.
-        """
+    def sampling(self, by_count: bool = False) -> Array:
+        """Return the sampling weights, scaled to average 1 over the respondents."""
         if self.survey is None:
-            return self.weights
-        n, w = self.weights, self.survey / self.survey.max()
-        if by_count and self.response.shape[1] > 1:
-            n = n * self.response.to_numpy().sum(1)
-        return self.weights * w * (n @ w) / (n @ w**2)
+            return np.ones(len(self.weights))
+        return self.survey / np.average(self.survey, weights=self.respondents(by_count))
+
+    def survey_weighted(self, by_count: bool = False) -> Array:
+        """Combine both kinds of weight."""
+        return self.weights * self.sampling(by_count)
 
 
 def read_rows(
@@ -52,18 +57,21 @@ def read_rows(
     sample_weight: Any,
     features: Sequence[Hashable],
     response: Sequence[Hashable],
-    survey: Hashable,
+    roles: Mapping[str, Hashable],
     missing: str,
 ) -> Rows:
-    """Check the columns that a model needs, and leave out rows that tell nothing."""
+    """Check the columns that a model needs, and leave out rows that tell nothing.
+
+    ``roles`` names any columns of "survey_weights", "groups", "clusters" and "strata".
+    """
     if missing not in ("raise", "drop"):
         raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
     right = select(X, features)
     check_same_rows(X=X, y=y, sample_weight=sample_weight)
     left = select(X, response) if y is None else _response(X, y, response)
-    sampling = select(X, [] if survey is None else [survey], "survey_weights")
+    others = {role: select(X, [name], role) for role, name in roles.items()}
     weights = read_weights(sample_weight, len(X))
-    parts = left, right, sampling
+    parts = left, right, *others.values()
     gaps = np.hstack([part.isna().to_numpy(bool) for part in parts])
     whole = ~gaps.any(1) | (missing == "raise")
     names = np.array([str(name) for part in parts for name in part.columns])
@@ -82,13 +90,16 @@ def read_rows(
     if len(response) > 1 and len(left):
         left = read_counts(left)
         reasons[places[~left.to_numpy().any(1)]] = "only counts of zero"
-    shares = None if survey is None else _survey_weights(sampling.iloc[:, 0])
+    sampling = others.pop("survey_weights", None)
+    shares = None if sampling is None else _survey_weights(sampling.iloc[:, 0])
     if shares is not None:
         reasons[whole & (shares == 0)] = "a weight of zero"
     if not (used := reasons == "").any():
         raise ValueError(f"No rows are left: most have {pd.Series(reasons).mode()[0]}.")
     shares = None if shares is None else shares[used]
-    return Rows(right[used], left[used[whole]], weights[used], shares, reasons)
+    labels = {role: part.iloc[:, 0].array[used] for role, part in others.items()}
+    table = pd.DataFrame(labels, X.index[used])
+    return Rows(right[used], left[used[whole]], weights[used], shares, table, reasons)
 
 
 def _response(X: pd.DataFrame, y: Any, response: Sequence[Hashable]) -> pd.DataFrame:

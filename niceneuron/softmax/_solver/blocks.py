@@ -1,11 +1,11 @@
 """The data as the solver sees them: in the prior's coordinates, in blocks of rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from types import MappingProxyType
 from typing import NamedTuple
 
-from torch import Tensor, cat
+from torch import Tensor, cat, empty, long
 
 from niceneuron.softmax._solver.prior import Prior
 from niceneuron.softmax._solver.scales import Scales
@@ -15,6 +15,7 @@ from niceneuron.softmax.bounds import Bound
 BLOCK_CELLS = 2**15
 # Features in a band of a symmetric matrix, which is read only up to its diagonal.
 BAND = 12
+NO_GROUPS = empty(0, dtype=long)
 
 
 def outer(left: Tensor, right: Tensor) -> Tensor:
@@ -43,6 +44,8 @@ class Block(NamedTuple):
     """(n,): the sums of those."""
     repeats: Tensor
     """(n,): the weights themselves."""
+    groups: Tensor = NO_GROUPS
+    """(n,): each row's group, if there are any."""
 
     def variances(self, covariance: Tensor) -> Tensor:
         """Return x' S x, (C, n), for each of the (C, D, D) matrices S."""
@@ -77,9 +80,10 @@ class Problem(NamedTuple):
     blocks: list[Block]
     bound: Bound
     scales: Mapping[str, Scales] = MappingProxyType({})
-    """The learnt ones: of the "columns", and of the noise's "classes" and "rows"."""
+    """The learnt ones: "columns", "groups", and the noise's "classes" and "rows"."""
     ties: Tensor | None = None
     """(K,): which of the columns' variances each column has."""
+    n_groups: int = 0
 
     @property
     def noisy(self) -> bool:
@@ -95,8 +99,31 @@ class Problem(NamedTuple):
         learnt scale. Leaving the average at its prior, and q to describe only the
         contrasts, gives a tighter bound, in which the share is (C - 1) / C.
         """
-        learnt = "columns" in self.scales and not len(self.prior.pinned)
+        learnt = self.ties is not None or self.n_groups > 0
+        learnt = learnt and not len(self.prior.pinned)
         return 1 - learnt / self.prior.n_classes
+
+    def group_variance(self) -> Tensor:
+        """Return the (C, 1) prior variances of the groups' effects."""
+        return self.scales["groups"].variance.expand(self.prior.n_classes)[:, None]
+
+    def scores(self, means: Tensor) -> Iterator[Tensor]:
+        """Yield each block's (C, n) scores, given (C, D + G) weights and effects."""
+        weights, effects = means.split([self.prior.size, self.n_groups], 1)
+        for block in self.blocks:
+            scores = weights @ block.features
+            yield scores.add_(effects[:, block.groups]) if self.n_groups else scores
+
+    def collect(self, values: Iterable[Tensor]) -> Tensor:
+        """Turn each block's (C, n) gradient in the scores into one of (C, D + G)."""
+        shape = self.prior.n_classes, self.prior.size + self.n_groups
+        sums = self.blocks[0].features.new_zeros(shape)
+        weights, effects = sums.split([self.prior.size, self.n_groups], 1)
+        for block, value in zip(self.blocks, values, strict=True):
+            weights += value @ block.features.T
+            if self.n_groups:
+                effects.index_add_(1, block.groups, value)
+        return sums
 
     def noise(self) -> list[Tensor]:
         """Return the noise's (C, n) prior variances in each block."""
@@ -114,19 +141,25 @@ class Problem(NamedTuple):
         return len(self.prior.free) * self.prior.size
 
 
-def split_rows(prior: Prior, X: Tensor, counts: Tensor, repeats: Tensor) -> list[Block]:
+def split_rows(
+    prior: Prior, X: Tensor, counts: Tensor, repeats: Tensor, groups: Tensor = NO_GROUPS
+) -> list[Block]:
     """Cut (N, K) rows and their (C, N) weighted counts into blocks."""
     # Each block also costs a pass over the covariances, so it must not be too short.
     rows = max(BLOCK_CELLS // len(counts), min(256, 2**19 // len(counts)), 32)
-    parts = zip(X.split(rows), counts.split(rows, 1), repeats.split(rows), strict=True)
-    return [Block(prior.features(x), y, y.sum(0), times) for x, y, times in parts]
+    blocks = []
+    for start in range(0, len(X), rows):
+        some, y = slice(start, start + rows), counts[:, start : start + rows]
+        x = prior.features(X[some])
+        blocks.append(Block(x, y, y.sum(0), repeats[some], groups[some]))
+    return blocks
 
 
 def thin(blocks: list[Block], step: int) -> list[Block]:
     """Let one row in ``step`` stand for them all, in blocks as large as before."""
 
     def merge(group: list[Block]) -> Block:
-        fields = zip(*group, strict=True)
+        fields = list(zip(*group, strict=True))[:4]
         x, *rest = (cat([part[..., ::step] for part in parts], -1) for parts in fields)
         return Block(x, *(step * part for part in rest))
 

@@ -2,7 +2,8 @@
 
 q has (F, D) means and (F, D, D) covariances. As in Infer.NET, each covariance has
 zeros between the coefficients and the intercept. A score is the weights' term, plus
-a term of noise if the model has one. The ELBO is given at the best q for that noise.
+its group's effect and a term of noise if the model has them. The ELBO is given at the
+best q for that noise.
 """
 
 from typing import NamedTuple
@@ -31,6 +32,16 @@ class Local(NamedTuple):
     """The means of the scores' term of noise, or zero."""
 
 
+class Groups(NamedTuple):
+    """q for the groups' effects, and what the sweep says of it. Each is (F, G)."""
+
+    mean: Tensor
+    variance: Tensor
+    gradient: Tensor
+    precision: Tensor
+    """As for the weights."""
+
+
 class Point(NamedTuple):
     """One q, with everything that a sweep over the rows says about it."""
 
@@ -49,6 +60,7 @@ class Point(NamedTuple):
     precision: Tensor
     """The prior's precision plus the messages': at the optimum, 1 / covariance."""
     locals: list[Local]
+    groups: Groups
 
 
 def separate(matrices: Tensor) -> Tensor:
@@ -86,21 +98,29 @@ def evaluate(
     covariance: Tensor,
     near: Point | None = None,
     variances: list[Tensor] | None = None,
+    groups: Groups | None = None,
 ) -> Point | None:
     """Sweep the rows once. Return None if a covariance is not positive definite.
 
-    A ``near`` point, and the ``variances`` if they are known, only save time.
+    A ``near`` point, and the ``variances`` if they are known, only save time. Of
+    the ``groups`` only the means and the variances are read.
     """
     root, failed = torch.linalg.cholesky_ex(covariance)
-    if failed.any():
+    groups = groups or Groups(*[mean[:, :0]] * 4)
+    if failed.any() or (problem.n_groups and groups.variance.min() <= 0):
         return None
     prior, means = problem.prior, problem.prior.fill(mean)
     variances = variances or score_variances(problem, covariance)
     gradient, messages = -means, prior.fill(torch.zeros_like(covariance))
     fit = size = 0.0
+    on_groups = mean.new_zeros(2, *groups.mean.shape)
     kept, noise, zero = [], problem.noisy and problem.noise(), mean.new_zeros(())
     for index, block in enumerate(problem.blocks):
         scores = Scores(means @ block.features, variances[index])
+        if problem.n_groups:
+            scores = scores.plus(
+                Scores(*(part[:, block.groups] for part in groups[:2]))
+            )
         start = None if near is None else near.locals[index].log_tilt
         term = fit_noise(block, scores, noise[index], start) if noise else None
         if term is not None:
@@ -113,6 +133,9 @@ def evaluate(
         size += (found.value.abs() + 0.01).dot(block.totals).item()
         gradient.addmm_(message.gradient, block.features.T)
         messages += block.gram(message.precision)
+        if problem.n_groups:
+            both = torch.stack([message.gradient, message.precision])
+            on_groups.index_add_(2, block.groups, both)
         curvature = found.curvature * block.totals
         if term is not None:
             curvature /= term.slack.mul_(found.curvature).add_(1.0)
@@ -120,8 +143,15 @@ def evaluate(
         rest = start, message.saturated, term.scores.mean if term else zero
         kept.append(Local(variances[index], curvature, found.coupling, *rest))
 
+    if problem.n_groups:
+        precision, share = problem.group_variance().reciprocal(), problem.contrasts
+        ratio, pull = groups.variance * precision, groups.mean * precision
+        fit -= (groups.mean * pull + share * (ratio - 1 - ratio.log())).sum().item() / 2
+        groups = Groups(
+            *groups[:2], on_groups[0] - pull, on_groups[1] / share + precision
+        )
     divergence, scale = weights_divergence(problem, mean, root)
     elbo, rounding = fit - divergence, 1e-13 * max(abs(fit), size, scale)
     precision = add_prior(problem, messages)
     sums = prior.take(gradient), messages, precision
-    return Point(mean, covariance, root, elbo, rounding, *sums, kept)
+    return Point(mean, covariance, root, elbo, rounding, *sums, kept, groups)

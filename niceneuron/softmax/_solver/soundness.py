@@ -24,7 +24,7 @@ def curvatures(problem: Problem, point: Point) -> tuple[list[Tensor], list[Tenso
     """Return each block's (C, n) weights in H: the usual ones, and the least.
 
     The usual ones are the counts that the tilted bound expects, whichever bound found
-    q. With noise they are the ELBO's own curvature, in which the noise gives way.
+    q. With noise or groups they are the ELBO's own curvature, in which those give way.
     """
     means, usual, least = problem.prior.fill(point.mean), [], []
     for block, local in zip(problem.blocks, point.locals, strict=True):
@@ -32,7 +32,8 @@ def curvatures(problem: Problem, point: Point) -> tuple[list[Tensor], list[Tenso
         if problem.bound is not tilted:
             log_tilt = tilted(means @ block.features, local.variance).gradient.log()
         tilt = log_tilt.clamp_min(LOG_FLOOR).exp_()
-        usual.append(local.curvature if problem.noisy else tilt * block.totals)
+        loose = problem.noisy or problem.n_groups
+        usual.append(local.curvature if loose else tilt * block.totals)
         at_means = log_tilt.addcmul(tilt - 0.5, local.variance).log_softmax(0)
         at_means = at_means.clamp_min_(LOG_FLOOR).exp_().mul_(block.totals)
         least.append(usual[-1].minimum(at_means))

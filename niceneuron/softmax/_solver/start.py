@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 
 from niceneuron._base.linalg import identity, invert
 from niceneuron.softmax._solver.blocks import Problem, total
-from niceneuron.softmax._solver.elbo import Point, evaluate, separate
+from niceneuron.softmax._solver.elbo import Groups, Point, evaluate, separate
 
 
 def first_point(problem: Problem) -> Point:
@@ -38,9 +38,18 @@ def first_point(problem: Problem) -> Point:
     while 1e-6 < stretch < 10 and log_joint(stretch * factor) > log_joint(stretch):
         stretch *= factor
     mean = prior.take(base + stretch * direction)
-    if point := evaluate(problem, mean, invert(precision)):
+    if point := evaluate(problem, mean, invert(precision), groups=_groups(problem)):
         return point
     raise FloatingPointError("The fit overflowed: rescale X or the counts.")
+
+
+def _groups(problem: Problem) -> Groups | None:
+    """Start the groups' effects at zero, as sure as their counts would make them."""
+    if not problem.n_groups:
+        return None
+    counts = problem.collect(block.counts for block in problem.blocks)
+    variance = 1 / (counts[:, -problem.n_groups :] + 1 / problem.group_variance())
+    return Groups(0 * variance, variance, 0 * variance, 1 / variance)
 
 
 def _discriminant(problem: Problem) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from niceneuron._base.linalg import identity, invert
-from niceneuron.softmax._scores import rebalance
-from niceneuron.softmax._solver.blocks import Block, Problem, total
+from niceneuron.softmax._scores import Scores, rebalance
+from niceneuron.softmax._solver.blocks import Block, Problem
 from niceneuron.softmax._solver.curvature import (
     FEW_WEIGHTS,
     MAX_EFFORT,
@@ -18,6 +18,7 @@ from niceneuron.softmax._solver.curvature import (
     rough_solver,
 )
 from niceneuron.softmax._solver.elbo import Local, Point, score_variances, separate
+from niceneuron.softmax._solver.groups import eliminate
 
 
 class Step(NamedTuple):
@@ -31,14 +32,12 @@ class Step(NamedTuple):
     """The iterations of conjugate gradients that a Newton step took."""
     variances: list[Tensor] | None = None
     """The scores' variances at its far end, if they are known."""
+    groups: Scores | None = None
+    """The change to the groups' effects."""
 
 
 def _dot(a: Tensor, b: Tensor) -> float:
     return a.reshape(-1).dot(b.reshape(-1)).item()
-
-
-def _rows(problem: Problem, point: Point) -> Iterator[tuple[Block, Local]]:
-    return zip(problem.blocks, point.locals, strict=True)
 
 
 def _response(local: Local, shift: Tensor) -> Tensor:
@@ -49,19 +48,14 @@ def _response(local: Local, shift: Tensor) -> Tensor:
 
 def _push(problem: Problem, point: Point, shifts: Iterable[Tensor]) -> Tensor:
     """How much the gradient in the means falls when each block's scores shift."""
-    pairs = zip(_rows(problem, point), shifts, strict=True)
-    push = total(_response(local, shift) @ b.features.T for (b, local), shift in pairs)
-    return problem.prior.take(push)
+    return problem.prior.take(problem.collect(map(_response, point.locals, shifts)))
 
 
 def message_step(problem: Problem, point: Point) -> Step:
     """Take the covariances from the messages, then a Newton step in the means."""
 
     def hessian(mean: Tensor) -> Tensor:
-        means = problem.prior.fill(mean)
-        return mean + _push(
-            problem, point, (means @ b.features for b in problem.blocks)
-        )
+        return mean + _push(problem, point, problem.scores(problem.prior.fill(mean)))
 
     covariance = invert(point.precision) - point.covariance
     variances = score_variances(problem, point.covariance + covariance)
@@ -82,7 +76,7 @@ def message_step(problem: Problem, point: Point) -> Step:
     return Step(mean, covariance, slope, variances=variances)
 
 
-def _damped(block: Block, local: Local, means: Tensor, damping: float) -> Local:
+def _damped(block: Block, local: Local, scores: Tensor, damping: float) -> Local:
     """Add curvature where a class is so improbable that Newton's method sees none.
 
     A score that lies s below its rivals has the curvature exp(-s), so a step feels
@@ -90,7 +84,7 @@ def _damped(block: Block, local: Local, means: Tensor, damping: float) -> Local:
     would, holds each score to its own room for movement. The tilted bound's
     curvature never passes 1 / variance, so the charge does not either.
     """
-    scores = (means @ block.features).addcmul_(local.coupling, local.variance)
+    scores = scores.addcmul_(local.coupling, local.variance)
     room = (1 - scores.log_softmax(0)).square_()
     extra = room.div_(damping).add_(local.variance / block.totals).reciprocal_()
     return local._replace(curvature=extra.add_(local.curvature))
@@ -106,65 +100,79 @@ def newton_step(
     shortens it where its quadratic model is least safe.
     """
     fill, take = problem.prior.fill, problem.prior.take
+    groups, root, size = point.groups, point.root, problem.prior.size
     if damping:
-        means = fill(point.mean)
-        damped = [_damped(*pair, means, damping) for pair in _rows(problem, point)]
-        point = point._replace(locals=damped)
-    solve = best_solver(problem, [local.curvature for local in point.locals], effort)
-    root, count = point.root, point.mean.numel()
+        scores = problem.scores(fill(torch.cat([point.mean, groups.mean], 1)))
+        rows = zip(problem.blocks, point.locals, scores, strict=True)
+        point = point._replace(locals=[_damped(*row, damping) for row in rows])
+    weights = [local.curvature for local in point.locals]
+    prior = root.new_ones(len(root), size + problem.n_groups)
+    solve: Solve
+    if problem.n_groups:
+        solve = eliminate(problem, weights).solve
+        prior[:, size:] /= problem.group_variance()
+    else:
+        solve = best_solver(problem, weights, effort)
 
-    # A vector holds a change of the means, then E for a change root E root' of the
-    # covariances. That makes the curvature of the entropy in E half the identity.
+    # A vector has a row for each class: a change of the means, of the weights and then
+    # of the groups' effects, and a relative change of their variances. For the weights
+    # that is E, for a change root E root'. The entropy's curvature is then a constant.
     # Damping adds to it, since an eigenvalue below -1 would leave no covariance.
-    stiffness = problem.contrasts / 2 + damping
+    stiffness, means = problem.contrasts / 2 + damping, prior.shape[1]
 
-    def split(x: Tensor) -> tuple[Tensor, Tensor]:
-        return x[:count].view(point.mean.shape), x[count:].view(root.shape)
+    def unpack(relative: Tensor) -> tuple[Tensor, Tensor]:
+        whitened = relative[:, : size**2].view(root.shape)
+        return root @ whitened @ root.mT, relative[:, size**2 :] * groups.variance
 
-    def join(mean: Tensor, whitened: Tensor) -> Tensor:
-        return torch.cat([mean.flatten(), whitened.flatten()])
+    def shifts(relative: Tensor) -> Iterator[Tensor]:
+        """Yield the shifts of the scores' means that act as this change does."""
+        covariance, variance = map(fill, unpack(relative))
+        for block, local in zip(problem.blocks, point.locals, strict=True):
+            change = block.variances(covariance)
+            if problem.n_groups:
+                change += variance[:, block.groups]
+            yield change.mul_(local.coupling)
 
-    def whiten(on_covariance: Tensor) -> Tensor:
-        return root.mT @ separate(take(on_covariance)) @ root
-
-    def shifts(whitened: Tensor) -> Iterator[Tensor]:
-        change = fill(root @ whitened @ root.mT)
-        for block, local in _rows(problem, point):
-            yield block.variances(change).mul_(local.coupling)
+    def pull(responses: Iterable[Tensor]) -> Tensor:
+        """Return the transpose of :func:`shifts`."""
+        on_weights, on_groups = torch.zeros_like(point.messages), 0 * groups.mean
+        for block, local, each in zip(
+            problem.blocks, point.locals, responses, strict=True
+        ):
+            on_weights += block.gram(each.mul_(local.coupling))
+            if problem.n_groups:
+                on_groups.index_add_(1, block.groups, each)
+        whitened = root.mT @ separate(take(on_weights)) @ root
+        whitened = (whitened + whitened.mT).flatten(1) / 2
+        return torch.cat([whitened, on_groups * groups.variance], 1)
 
     def hessian(x: Tensor) -> Tensor:
-        mean, whitened = split(x)
-        means = fill(mean)
-        on_mean, on_covariance = means.clone(), torch.zeros_like(point.messages)
-        pairs = zip(_rows(problem, point), shifts(whitened), strict=True)
-        for (block, local), shift in pairs:
-            change = _response(local, shift.addmm_(means, block.features))
-            on_mean.addmm_(change, block.features.T)
-            on_covariance += block.gram(change.mul_(local.coupling))
-        return join(
-            take(on_mean), whiten(on_covariance).add_(whitened, alpha=stiffness)
-        )
+        mean, relative = x[:, :means], x[:, means:]
+        moves = map(Tensor.add_, shifts(relative), problem.scores(fill(mean)))
+        responses = list(map(_response, point.locals, moves))
+        on_mean = take(problem.collect(responses)).addcmul_(prior, mean)
+        return torch.cat([on_mean, pull(responses).add_(relative, alpha=stiffness)], 1)
 
     def precondition(r: Tensor) -> Tensor:
-        on_mean, whitened = split(r)
-        if effort <= 10 and count > FEW_WEIGHTS:
-            return join(solve(on_mean), (whitened + whitened.mT) / (2 * stiffness))
+        on_mean, relative = r[:, :means], r[:, means:]
+        if effort <= 10 and prior.numel() > FEW_WEIGHTS:
+            return torch.cat([solve(on_mean), relative / stiffness], 1)
         # Allow for the pull between them: the means, the covariances, the means.
-        means = fill(solve(on_mean))
-        pull = total(
-            block.gram(_response(local, means @ block.features).mul_(local.coupling))
-            for block, local in _rows(problem, point)
-        )
-        whitened = whitened - whiten(pull)
-        whitened = (whitened + whitened.mT) / (2 * stiffness)
-        return join(solve(on_mean - _push(problem, point, shifts(whitened))), whitened)
+        moves = problem.scores(fill(solve(on_mean)))
+        relative = (relative - pull(map(_response, point.locals, moves))) / stiffness
+        mean = solve(on_mean - _push(problem, point, shifts(relative)))
+        return torch.cat([mean, relative], 1)
 
     excess = identity(root) - root.mT @ point.precision @ root
-    gradient = join(point.gradient, excess * (problem.contrasts / 2))
+    excess = (excess + excess.mT).flatten(1) / 2
+    excess = torch.cat([excess, 1 - groups.variance * groups.precision], 1)
+    excess *= problem.contrasts / 2
+    gradient = torch.cat([point.gradient, groups.gradient, excess], 1)
     x, iterations = _conjugate_gradients(hessian, precondition, gradient, accuracy)
-    mean, whitened = split(x)
+    covariance, variance = unpack(x[:, means:])
     # The slope is negative only by rounding error, and its size is then that error.
-    return Step(mean, root @ whitened @ root.mT, abs(_dot(gradient, x)), iterations)
+    slope, effects = abs(_dot(gradient, x)), Scores(x[:, size:means], variance)
+    return Step(x[:, :size], covariance, slope, iterations, groups=effects)
 
 
 def _conjugate_gradients(

@@ -32,7 +32,7 @@ class State(NamedTuple):
 
 def init(problem: Problem) -> State:
     """Return the state before the first step."""
-    if problem.noisy:  # Messages do not allow for the noise's giving way.
+    if problem.noisy or problem.n_groups:  # Messages do not allow for these.
         return State(first_point(problem), effort=1)
     if problem.n_rows < THINNING * max(500, 10 * problem.n_weights):
         return State(first_point(problem))
@@ -71,7 +71,13 @@ def _attempt(problem: Problem, point: Point, move: Step, length: float) -> Point
         return point
     mean = point.mean.add(move.mean, alpha=length)
     covariance = point.covariance.add(move.covariance, alpha=length)
-    trial = evaluate(problem, mean, covariance, point, move.variances)
+    groups = point.groups
+    if move.groups is not None:
+        groups = groups._replace(
+            mean=groups.mean.add(move.groups.mean, alpha=length),
+            variance=groups.variance.add(move.groups.variance, alpha=length),
+        )
+    trial = evaluate(problem, mean, covariance, point, move.variances, groups)
     promised = 0.1 * length * move.slope - point.rounding
     return trial if trial and trial.elbo - point.elbo >= promised else None
 
@@ -82,7 +88,9 @@ def _next_damping(state: State, point: Point, move: Step, halvings: int) -> floa
     The ELBO's last rise per weight sets the scale, so the damping fades as the climb
     ends. It stops altogether after a step that was tiny.
     """
-    gain = (point.elbo - state.point.elbo) / point.mean.numel()
+    gain = (point.elbo - state.point.elbo) / (
+        point.mean.numel() + point.groups.mean.numel()
+    )
     if gain <= 0 or move.slope < max(1e-3, point.rounding):
         return 0.0
     if halvings >= 2:

@@ -1,0 +1,44 @@
+"""Turn a survey's columns of clusters and strata into the solver's design."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from niceneuron._base.checks import Array, some
+from niceneuron.softmax._solver.survey import Design
+from niceneuron.softmax._student import FEWEST
+
+
+def read_design(
+    labels: pd.DataFrame, weights: Array, respondents: Array, device: Any
+) -> Design:
+    """Check the ``labels``' columns "clusters" and "strata", if it has them.
+
+    ``weights`` are the sampling weights, and a row stands for so many ``respondents``.
+    """
+    given = labels["strata"] if "strata" in labels else np.zeros(len(labels))
+    strata, names = pd.factorize(given)
+    sizes, clusters, unit = np.bincount(strata, respondents), None, "respondent"
+    if "clusters" in labels:
+        # Surveys often number their PSUs afresh in each stratum.
+        within = pd.factorize(labels["clusters"])[0]
+        _, first, clusters = np.unique(strata * len(labels) + within, True, True)
+        sizes, unit = np.bincount(strata[first]), "cluster"
+    if len(names) > 1 and (sizes < 2).any():
+        raise ValueError(
+            f"Stratum {some(names[sizes < 2])} has only one {unit} among the rows that "
+            "are used, so nothing shows how much it varies. Merge it with a stratum "
+            "like it, and keep their clusters' labels distinct."
+        )
+    if (sizes - 1).sum() < FEWEST:
+        raise ValueError(
+            f"There are {sizes.sum():g} {unit}(s) in {len(sizes)} stratum or strata, "
+            f"and design-based intervals need {FEWEST} more of the first than of the "
+            "second. Leave out the strata, or fit the clusters as (1 | group)."
+        )
+    tensor = partial(torch.tensor, device=device)
+    places = None if clusters is None else tensor(clusters)
+    return Design(tensor(weights), tensor(strata), places)
