@@ -155,15 +155,9 @@ def pose(settings: Settings, units: Units, sample: Sample) -> Problem:
         scales["columns"], scale = Scales(variance, NU, 5.0, floor=floor), first**0.5
     n_groups = int(groups.max()) + 1 if len(groups) else 0
     if n_groups:
-        import os
-
-        scales["groups"] = Scales(
-            X.new_full(
-                (classes if settings.noisy and os.environ.get("PER") else 1,), 0.25
-            ),
-            NU,
-            1.0,
-        )
+        # Counts can show that some classes differ more between groups. Labels cannot.
+        variance = X.new_full((classes if settings.noisy else 1,), 0.25)
+        scales["groups"] = Scales(variance, NU, 1.0)
     if settings.noisy:
         scales["classes"] = Scales(X.new_full((classes,), 0.25), NU, 1.0)
         scales["rows"] = Scales(X.new_ones(rows), 1, shares=repeats / repeats.sum())

@@ -121,7 +121,8 @@ class SoftmaxRegression(Classifier):
     groups_ : ndarray of shape (G,)
         The groups' labels, sorted, if there are any.
     group_sd_ : float
-        The standard deviation of their effects.
+        The standard deviation of their effects. With noise each class has its own, and
+        this is their root mean square.
     r_hat_ : float
         The chains' largest split R-hat, if there are draws.
     ess_ : float
