@@ -15,6 +15,7 @@ from niceneuron._command.spelling import flag, respell
 _EXAMPLES = """examples:
   niceneuron report survey.csv "party ~ age + region" -o report.html
   niceneuron report survey.xlsx "party ~ age * region" --survey-weights weight
+  niceneuron report pupils.csv "grade ~ age + (1 | school)"   (rows come in groups)
   niceneuron report counts.csv "yes + no + unsure ~ year"
   niceneuron report taxa.csv ". - sample ~ diagnosis"   (other columns are counts)
   niceneuron report survey.csv 'party ~ `net income`'   (backticks need ' ')
@@ -58,7 +59,8 @@ def _report(file: str, formula: str, output: str, quiet: bool, **given: Any) -> 
     report = run(file, formula, options, spell=flag, progress=not quiet)
     files = {output: report.html(), **saved_tables(report, options)}
     write_whole(files)
-    for note in [*(remedy for _, remedy in report.remedies), *report.notes]:
+    remedies = (remedy for _, remedy in report.remedies)
+    for note in [*remedies, *report.notes, *report.source.hints]:
         print("Note:", note, file=sys.stderr)
     if not quiet:
         _, headline, reason = report.verdict

@@ -83,6 +83,10 @@ class Options:
 
     survey_weights: str | None = _option(MODEL, None, str, "COLUMN",
         "the column of sampling weights")
+    clusters: str | None = _option(MODEL, None, str, "COLUMN",
+        "the column of a survey's primary sampling units, which may be numbered afresh "
+        "in each stratum")
+    strata: str | None = _option(MODEL, None, str, "COLUMN", "the column of its strata")
     reference: str | None = _option(MODEL, None, str, "CLASS",
         "state the coefficients against this class")
     prior_scale: float | str | None = _option(MODEL, None, _or_auto(_scale), "SD",

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from tqdm import tqdm
 
-from niceneuron._base.checks import some
+from niceneuron._base.checks import select, some
 from niceneuron._command.example import FORMULA, NOTE, example
 from niceneuron._command.files import locate
+from niceneuron._command.grouping import hints
 from niceneuron._command.options import FILE, MODEL, PAGE, Options
 from niceneuron._command.spelling import flag, respell
 from niceneuron.tables import read_table
@@ -68,7 +69,7 @@ def run(
         folds=options.folds,
         seed=options.seed,
         progress=progress,
-        source=source._replace(notes=notes),
+        source=source._replace(notes=notes, hints=hints(model, data, spell)),
     )
 
 
@@ -98,6 +99,8 @@ def _fit(formula: str, data: pd.DataFrame, options: Options) -> "FormulaRegressi
     from niceneuron.softmax._formula.parser import parse
 
     given = options.given(MODEL)
+    for role in ("clusters", "strata"):  # With its "=", the error names the option.
+        select(data, [given[role]] if role in given else [], f"{role}=")
     if options.reference is not None:
         response = parse(formula, data.columns).response
         labels = response if len(response) > 1 else data[response[0]].dropna().unique()
@@ -126,7 +129,8 @@ def _notes(
 
     from niceneuron.softmax import FitWarning
 
-    used = {None, *model.response_, *model.features_, model.survey_weights}
+    used = {None, *model.response_, *model.features_, model.group_}
+    used |= {model.survey_weights, model.clusters, model.strata}
     kept = [
         str(each.message)
         for each in caught

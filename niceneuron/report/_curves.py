@@ -27,7 +27,9 @@ def probabilities(report: "Report") -> list[Block]:
         anyone = pd.DataFrame({"row": ["Any row"]})
         bands = report.model.probability_bands(anyone, "row", report.level)
         plot = plot_probabilities(bands, "No features")
-        return [Figure(plot, "Each class's probability, with its interval.")]
+        caption = "A dot is averaged over groups. Its interval is for one new group."
+        caption *= report.model.group_ is not None
+        return [Figure(plot, "Each class's probability, with its interval.", caption)]
     blocks: list[Block] = [
         Text(
             f"A line or dot is the model's {report.quantity} with the feature set to "

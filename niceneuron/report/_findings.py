@@ -13,7 +13,7 @@ from niceneuron.report._blocks import (
     quote,
     rounded,
 )
-from niceneuron.report._validation import Validation
+from niceneuron.report._validation import MIN_GROUPS, Validation
 
 if TYPE_CHECKING:
     from niceneuron.report._report import Report
@@ -32,10 +32,13 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def judge(validation: Validation, doubts: list[str], clear: int | None) -> Verdict:
+def judge(
+    validation: Validation, doubts: list[str], clear: int | None, unit: str = "row"
+) -> Verdict:
     """Weigh the cross-validation, the doubtful checks and the clear effects.
 
-    ``clear`` counts those, and is None if there is no table of effects.
+    ``clear`` counts those, and is None if there is no table of effects. ``unit`` is
+    what was held out.
     """
     outcome = validation.outcome
     failed = f"the fit is in doubt ({listed(doubts)})"
@@ -61,7 +64,7 @@ def judge(validation: Validation, doubts: list[str], clear: int | None) -> Verdi
         "harms": "The features predict held-out rows worse than a model without them",
         "unclear": "The features do not predict held-out rows clearly better than a "
         "model without them",
-        "few rows": "There are too few rows to test the features on held-out ones",
+        "few rows": f"There are too few {unit}s to test the features on held-out ones",
         "untested": "There are no features to test, or no rows to hold out",
     }[outcome]
     promising = outcome == "few rows" or (outcome == "unclear" and validation.gain > 0)
@@ -89,8 +92,30 @@ def findings(report: "Report") -> list[Block]:
         Text(verdict.reason, verdict.headline, f"verdict {verdict.standing}"),
         *(Text(remedy, lead, "note") for lead, remedy in report.remedies),
         *_reported(report),
+        Text(_assumed(report)),
         *(Text(note, "Note.", "note") for note in report.notes),
     ]
+
+
+def _assumed(report: "Report") -> str:
+    """Say how many independent things the intervals take the data to be."""
+    model, unit = report.model, report.unit
+    if unit == "row":
+        rows = counted(round(report.repeats.sum()), "independent row")
+        if report.has_counts and not hasattr(model, "noise_sd_"):
+            rows += ", and that every count in them is independent too"
+        return (
+            f"These findings assume {rows}: if one person, place or batch fills "
+            "several, they may be far too sure."
+        )
+    name = quote(model.group_ if unit == "group" else model.clusters)
+    text = (
+        f"These findings allow for rows of the same {name} being alike, and assume "
+        f"{report.n_units:,} independent {unit}s."
+    )
+    if unit == "group" and report.n_units < MIN_GROUPS:
+        text += " With so few, the intervals for a feature of the group are too narrow."
+    return text
 
 
 def _reported(report: "Report") -> list[Block]:
@@ -118,10 +143,11 @@ def _reported(report: "Report") -> list[Block]:
     if quiet := [quote(name) for name in report.ranked if name not in found]:
         lead = "No clear average effect, given the other features:"
         blocks.append(Text(f"{listed(quiet, 30)}.", lead))
+    over = "rows" if report.model.group_ is None else "rows and the groups"
     held = ", with the other features as they are" * (len(report.ranked) > 1)
     basis = (
         f"Each effect is in percentage points, with its {report.percent} interval. "
-        f"It is an average over the rows{held}, not the effect on one typical row. "
+        f"It is an average over the {over}{held}, not the effect on one typical row. "
         "It describes these data, and need not be a cause."
     )
     return [*blocks, Text(basis, style="aside")]
@@ -146,7 +172,7 @@ def _near_misses(report: "Report", effects: pd.DataFrame) -> list[Block]:
                 + f", where {row['within']}" * bool(row["within"])
                 for _, row in missed.nlargest(MAX_SENTENCES, "z").iterrows()
             ]
-            text += f" To test with more rows: {'; '.join(leads)}."
+            text += f" To test with more {report.unit}s: {'; '.join(leads)}."
     return [Text(text)]
 
 

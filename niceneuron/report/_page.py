@@ -44,7 +44,9 @@ def render(report: "Report") -> str:
         formula=model.formula,
         facts=[fact for fact in (report.source.name, used, classes) if fact],
         sections=[
-            (key, name, build(report)) for key, (name, build) in SECTIONS.items()
+            (key, name, blocks)
+            for key, (name, build) in SECTIONS.items()
+            if (blocks := build(report))
         ],
     )
 

@@ -28,7 +28,7 @@ _OUTCOMES = {
     "helps": "That is over two standard errors, so the features help.",
     "harms": "That is over two standard errors below zero, so the features do harm.",
     "unclear": "That is within two standard errors of zero, so it could be chance.",
-    "few rows": "With so few rows, that cannot settle which is better.",
+    "few rows": "With so few {unit}s, that cannot settle which is better.",
 }
 _MEANINGS = {
     "convergence": "Iterations taken",
@@ -50,7 +50,8 @@ _INFERENCE = {
 
 def checks(report: "Report") -> list[Block]:
     """Give the held-out scores and the model's diagnosis."""
-    test = report.validation
+    test, unit = report.validation, report.unit
+    whole = f" of whole {unit}s" * (unit != "row")
     blocks: list[Block] = []
     if test.scores.empty:
         blocks.append(
@@ -65,8 +66,8 @@ def checks(report: "Report") -> list[Block]:
             }
         )
         guide = (
-            f"The rows were split at random into {test.folds} folds, and each fold was "
-            "predicted from a fit to the others. Log loss is minus the log of the "
+            f"The {unit}s were split at random into {test.folds} folds, and each fold "
+            "was predicted from a fit to the others. Log loss is minus the log of the "
             "probability given to what happened, so lower is better."
         )
         blocks += [Text(guide, style="guide"), _table(cells, *cells.columns[1:])]
@@ -75,9 +76,9 @@ def checks(report: "Report") -> list[Block]:
         else:
             gain, error = rounded(test.gain, test.error, width=test.error * 2, least=3)
             text = (
-                f"Over {test.folds} folds the formula's gain in log loss is {gain}, "
-                f"with a standard error of {error}. {_OUTCOMES[test.outcome]}"
-            )
+                f"Over {test.folds} folds{whole} the formula's gain in log loss is "
+                f"{gain}, with a standard error of {error}. "
+            ) + _OUTCOMES[test.outcome].format(unit=unit)
             blocks.append(Text(text))
 
     found = report.checks
@@ -93,8 +94,8 @@ def checks(report: "Report") -> list[Block]:
     if (found["verdict"] != "ok").any():
         blocks.append(Text("The findings say what to do about each doubtful check."))
     caveat = (
-        "No check can tell whether the rows are independent. If one person or place "
-        "fills several, the intervals are too narrow and the held-out scores too kind."
+        f"No check can tell whether the {unit}s are independent. If they are not, the "
+        "intervals are too narrow and the held-out scores too kind."
     )
     return [*blocks, Text(caveat, style="guide")]
 
@@ -114,6 +115,7 @@ def rows(report: "Report") -> list[Block]:
             text += f" Rarer gaps cost {counted(left, 'more row')}."
         blocks += [_table(cells, "Rows"), Text(text, style="guide")]
 
+    blocks += [Text(text) for text in (_grouping(report), _design(report)) if text]
     totals, weighted = report.counts.sum(), report.counts.T @ report.weights
     cells = pd.DataFrame(
         {
@@ -124,13 +126,6 @@ def rows(report: "Report") -> list[Block]:
     ).loc[report.order]
     if model.survey_weights is not None:
         cells["Weighted share"] = (weighted / weighted.sum()).map(_percent)
-        size = report.weights.sum() ** 2 / (report.weights**2).sum()
-        text = (
-            f"The rows are weighted by {quote(model.survey_weights)}, and count as "
-            f"{size:,.0f} of equal weight. That handles the weights "
-            "approximately, and strata and clusters not at all."
-        )
-        blocks.append(Text(text))
     blocks.append(_folded(_table(cells, *cells.columns[1:]), "classes"))
     if rare := [quote(label) for label in report.order if totals[label] < 10]:
         text = f"{listed(rare)}. What is said of a rare class owes much to the prior."
@@ -151,9 +146,18 @@ def settings(report: "Report") -> list[Block]:
     model, source = report.model, report.source
     given, noise = model.regression_.get_params(), getattr(model, "noise_sd_", None)
     symmetric = given["symmetric"] or noise is not None
-    scale = given["prior_scale"]
+    scale, kind = (
+        given["prior_scale"],
+        "design-based" if _design(report) else "credible",
+    )
     facts = {
         "Formula": model.formula,
+        "Random intercepts": model.group_ is not None
+        and f"for {counted(report.n_units, 'group')} of {quote(model.group_)}, with a "
+        f"learnt sd of {model.group_sd_:.2g}",
+        "Survey weights": model.survey_weights,
+        "Clusters": model.clusters,
+        "Strata": model.strata,
         "Symmetric prior": "yes"
         if symmetric
         else f"no: {quote(model.reference_)} is pinned",
@@ -165,9 +169,10 @@ def settings(report: "Report") -> list[Block]:
         "Intercepts' prior sd": f"{given['intercept_scale']:g}"
         + " or more" * (noise is not None),
         "Inference": _INFERENCE[model.inference_].format(**given),
-        "Intervals": f"{report.percent} credible; findings hold the false discovery "
+        "Intervals": f"{report.percent} {kind}; findings hold the false discovery "
         f"rate to {100 - 100 * report.level:.6g}%",
-        "Cross-validation": f"{report.validation.folds} folds, seed {report.seed}",
+        "Cross-validation": f"{report.validation.folds} folds of whole {report.unit}s, "
+        f"seed {report.seed}",
         "File": source.name,
         "Its SHA-256 begins": source.digest,
         "Version": f"niceneuron {version('niceneuron')}",
@@ -176,6 +181,55 @@ def settings(report: "Report") -> list[Block]:
         [f for f in facts.items() if f[1]], columns=["Setting", "Value"]
     )
     return [_table(cells), *([Code(source.command)] if source.command else [])]
+
+
+def _grouping(report: "Report") -> str:
+    """Say how many groups there are, and how much they differ."""
+    model = report.model
+    if model.group_ is None:
+        return ""
+    # A log odds is the difference of two scores, each with an effect of its own.
+    factor = np.exp(np.sqrt(2) * model.group_sd_)
+    return (
+        f"The rows come in {report.n_units:,} groups by {quote(model.group_)}, "
+        f"{_sizes(report)}. Each group has its own effect on each class's score, with "
+        f"an sd of {model.group_sd_:.2g}. So, for the same features, a group's odds of "
+        "one class against another typically differ from the average group's by a "
+        f"factor of {factor:,.{2 if factor < 2 else 1}f}."
+    )
+
+
+def _design(report: "Report") -> str:
+    """Describe a survey's design, if there is one."""
+    model, weights, parts = report.model, report.weights, []
+    if model.survey_weights is not None:
+        size = weights.sum() ** 2 / (weights**2).sum()
+        parts.append(
+            f"The rows are weighted by {quote(model.survey_weights)}, and count as "
+            f"{size:,.0f} of equal weight."
+        )
+    if model.clusters is not None:
+        parts.append(
+            f"The sample has {report.n_units:,} clusters by {quote(model.clusters)}, "
+            f"{_sizes(report)}."
+        )
+    if model.strata is not None:
+        strata = counted(report.rows[model.strata].nunique(), "stratum", "strata")
+        parts.append(f"The sample was drawn within {strata} by {quote(model.strata)}.")
+    if not parts:
+        return ""
+    between = "respondents" if model.clusters is None else "clusters"
+    within = " of each stratum" * (model.strata is not None)
+    return (
+        f"{' '.join(parts)} The intervals are design-based: they come from how much "
+        f"the {between}{within} differ."
+    )
+
+
+def _sizes(report: "Report") -> str:
+    sizes = np.bincount(report.units)
+    least = f"{sizes.min():,} to " * bool(np.ptp(sizes))
+    return f"of {least}{counted(sizes.max(), 'row')} each"
 
 
 def _table(cells: pd.DataFrame, *numbers: str) -> Table:

@@ -28,6 +28,8 @@ class Source(NamedTuple):
     notes: Sequence[str] = ()
     respell: Callable[[str], str] = str
     """Rewrites ``name=value`` in advice as the user must type it."""
+    hints: Sequence[str] = ()
+    """Advice for the terminal alone, since it names columns that were not used."""
 
 
 class Report:
@@ -44,7 +46,7 @@ class Report:
         If it was fitted with ``sample_weight`` and then pickled, pass
         ``model.recall(data, sample_weight)``.
     data : pandas.DataFrame
-        The table that it was given. Only the formula's columns are read.
+        The table that it was given. Only the columns that it used are read.
     level : float, default=0.95
         The probability of every interval.
     folds, seed : int
@@ -71,7 +73,7 @@ class Report:
     checks : pandas.DataFrame
         The model's diagnosis.
     data, rows : pandas.DataFrame
-        The formula's columns: of every row, and of the rows that were fitted.
+        The model's columns: of every row, and of the rows that were fitted.
 
     Examples
     --------
@@ -111,13 +113,22 @@ class Report:
         self.notes = [self.source.respell(note) for note in self.source.notes]
 
         weighted = [] if model.survey_weights is None else [model.survey_weights]
-        needed = dict.fromkeys([*model.response_, *model.features_, *weighted])
-        self.data = data[list(needed)]
+        labels = [
+            n for n in (model.group_, model.strata, model.clusters) if n is not None
+        ]
+        needed = [*model.response_, *model.features_, *weighted, *labels]
+        self.data = data[list(dict.fromkeys(needed))]
         self.rows = self.data[model.used_].reset_index(drop=True)
         for name in model.categories_:  # One gap turns a column of codes into floats.
             column = self.rows[name]
             if column.dtype.kind == "f" and (column == column.astype("int64")).all():
                 self.rows[name] = column.astype("int64")
+        # What is taken to be independent, and each row's place among those, from 0.
+        self.unit, self.units = "row", np.arange(len(self.rows))
+        if model.group_ is not None or model.clusters is not None:
+            self.unit = "cluster" if model.group_ is None else "group"
+            self.units = self.rows.groupby(labels, sort=False).ngroup().to_numpy()
+        self.n_units = int(self.units.max()) + 1
         self.counts = class_counts(model, self.rows)
         weights = np.ones(len(self.rows)) if model.weights_ is None else model.weights_
         self.weights = weights
@@ -133,7 +144,7 @@ class Report:
         terms = model.design_matrix(self.rows)
         design, spreads = terms.to_numpy(), terms.std(ddof=0)
         self.steps = (10 ** np.floor(np.log10(spreads[spreads >= 100]))).to_dict()
-        fits = min(folds, len(design)) * (1 + bool(design.size)) * (len(design) > 1)
+        fits = min(folds, self.n_units) * (1 + bool(design.size)) * (len(design) > 1)
         with progress_bar("Checking", progress, fits + 2) as bar:
             self.checks = model.diagnose(self.rows, sample_weight=self.repeats)
             bar.update()
@@ -143,10 +154,8 @@ class Report:
                 self.effects = _effects.nothing()
                 self.notes.append(f"There are no effects on probabilities. {error}")
             bar.update()
-            counts = self.counts.to_numpy()
-            self.validation = cross_validate(
-                model, self.rows, design, counts, weights, folds, seed, bar.update
-            )
+            table = self.rows, design, self.counts.to_numpy(), weights, self.units
+            self.validation = cross_validate(model, *table, folds, seed, bar.update)
         self._conclude(list(terms))
 
     def html(self) -> str:
@@ -160,8 +169,8 @@ class Report:
     def show(self, *sections: str) -> None:
         """Show sections in a notebook; by default all of them.
 
-        They are "findings", "effects", "probabilities", "coefficients", "checks",
-        "rows" and "settings".
+        They are "findings", "effects", "probabilities", "coefficients", "groups",
+        "checks", "rows" and "settings".
         """
         for name in sections or SECTIONS:
             if name not in SECTIONS:
@@ -173,7 +182,7 @@ class Report:
         doubtful = self.checks[self.checks["verdict"] != "ok"]
         effects = self.effects
         clear = None if effects.empty else int(effects["clear"].sum())
-        self.verdict = judge(self.validation, list(doubtful["check"]), clear)
+        self.verdict = judge(self.validation, list(doubtful["check"]), clear, self.unit)
         effects["reported"] = effects["clear"] & (self.verdict.standing != "none")
 
         remedies = dict(zip(doubtful["remedy"], doubtful["check"], strict=True))

@@ -17,6 +17,7 @@ from niceneuron.report._blocks import (
 )
 from niceneuron.report._curves import probabilities
 from niceneuron.report._findings import findings
+from niceneuron.report._groups import groups
 from niceneuron.report._record import checks, rows, settings
 
 if TYPE_CHECKING:
@@ -80,6 +81,8 @@ def coefficients(report: "Report") -> list[Block]:
     text = f"Log odds are against {against}."
     for name, category in model.baselines_.items():
         text += f" The baseline of {quote(name)} is {quote(category)}."
+    if model.group_ is not None:
+        text += " They are for a given group, while the effects average over groups."
     blocks: list[Block] = [
         Text(text),
         Text(
@@ -162,12 +165,13 @@ def _cut(report: "Report", shown: int, total: int, what: str, option: str) -> Bl
     return Text(text, style="aside")
 
 
-#: Each section's title, and what builds it.
+#: Each section's title, and what builds it. One with no blocks is left out.
 SECTIONS: dict[str, tuple[str, Callable[["Report"], list[Block]]]] = {
     "findings": ("Findings", findings),
     "effects": ("Effects", effects),
     "probabilities": ("Probabilities", probabilities),
     "coefficients": ("Coefficients and odds ratios", coefficients),
+    "groups": ("Groups", groups),
     "checks": ("Whether to believe it", checks),
     "rows": ("The data", rows),
     "settings": ("How it was made", settings),

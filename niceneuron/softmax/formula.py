@@ -398,13 +398,19 @@ class FormulaRegression(ClassifierMixin, Stored):
         return hasattr(self.regression_, "noise_sd_")
 
     def _refit(
-        self, X: pd.DataFrame, design: Array, y: Any, weights: Array, **options: Any
+        self,
+        X: pd.DataFrame,
+        design: Array,
+        y: Any,
+        weights: Array,
+        groups: Array | None,
+        **options: Any,
     ) -> SoftmaxRegression:
         """Fit a new regression to the terms of some rows X, or to none of them."""
         regression = clone(self.regression_).set_params(**options)
         regression._min_features = 0
         measure = partial(term_units, self._terms, X) if design.size else robust_units
-        return regression._fit(design, y, weights, measure)
+        return regression._fit(design, y, weights, measure, groups)
 
     def _record(self, X: pd.DataFrame, rows: Rows, weights: Array) -> None:
         self.used_, self.weights_ = rows.reasons == "", weights
