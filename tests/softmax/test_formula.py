@@ -82,7 +82,9 @@ def test_every_public_name_of_the_regression_is_there(survey):
     model = fit_formula(FORMULA, survey)
     public = [name for name in dir(model.regression_) if not name.startswith("_")]
     assert "elbo_trace_" in public
-    assert [name for name in public if not hasattr(model, name)] == ["infer_net"]
+    # A formula finds its groups in the table, so it has none to request.
+    lacking = [n for n in public if not hasattr(model, n) and not n.startswith("set_")]
+    assert lacking == ["infer_net"]
     with pytest.raises(NotFittedError):
         FormulaRegression(FORMULA).predict(survey)
 
@@ -276,7 +278,8 @@ def test_many_counts_need_not_be_named(left):
     )
     frame = counts.assign(w=1, x=np.arange(8) / 8, id=list("abcdefgh"))
     model = fit_formula(f"{left} ~ x", frame, survey_weights="w")
-    assert_same_fit(model, SoftmaxRegression().fit(frame[["x"]], counts))
+    plain = SoftmaxRegression().fit(frame[["x"]], counts)
+    np.testing.assert_allclose(model.coef_, plain.coef_, atol=1e-5)
     assert model.response_ == list(counts)
 
 

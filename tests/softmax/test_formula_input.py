@@ -111,7 +111,7 @@ def test_expressions_and_interactions(frame):
         ("y ~ scale() + x", "backticks.*single quotes"),
         ("y ~ x ~ code", "needs a response|Cannot read"),
         ("y ~ x | code", "not supported"),
-        ("y ~ x + (1|code)", "Random effects"),
+        ("y ~ x + (x|code)", "Random slopes"),
         ("y ~ x + x**2", r"write I\(x\*\*2\)"),
         ("y ~ `Body Mass (g)`^3", r"write I\(`Body Mass \(g\)`\*\*3\)"),
         ("y ~ (log(weight))**2", r"write I\(log\(weight\)\*\*2\)"),

@@ -18,7 +18,7 @@ def pose(X, counts):
     options, ones = SoftmaxRegression().get_params(), np.ones(len(X))
     settings = _options.settle(options, np.arange(counts.shape[1]), counts.T)
     data = (torch.tensor(array, dtype=torch.float64) for array in (X, counts.T, ones))
-    return _fit.pose(settings, robust_units(X, ones), *data)
+    return _fit.pose(settings, robust_units(X, ones), _fit.Sample(*data))
 
 
 def test_the_scales_solve_mackays_equation():

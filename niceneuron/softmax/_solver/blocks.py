@@ -107,6 +107,14 @@ class Problem(NamedTuple):
         """Return the (C, 1) prior variances of the groups' effects."""
         return self.scales["groups"].variance.expand(self.prior.n_classes)[:, None]
 
+    def group_contrasts(self) -> Tensor:
+        """Return :attr:`contrasts` for each class's groups, (C, 1).
+
+        The classes' average is weighted by the prior precisions, which may differ.
+        """
+        precision = self.group_variance().reciprocal()
+        return 1 - precision / precision.sum()
+
     def scores(self, means: Tensor) -> Iterator[Tensor]:
         """Yield each block's (C, n) scores, given (C, D + G) weights and effects."""
         weights, effects = means.split([self.prior.size, self.n_groups], 1)

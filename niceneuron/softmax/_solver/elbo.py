@@ -144,7 +144,7 @@ def evaluate(
         kept.append(Local(variances[index], curvature, found.coupling, *rest))
 
     if problem.n_groups:
-        precision, share = problem.group_variance().reciprocal(), problem.contrasts
+        precision, share = 1 / problem.group_variance(), problem.group_contrasts()
         ratio, pull = groups.variance * precision, groups.mean * precision
         fit -= (groups.mean * pull + share * (ratio - 1 - ratio.log())).sum().item() / 2
         groups = Groups(

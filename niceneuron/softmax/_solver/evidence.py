@@ -96,7 +96,7 @@ def _columns(
 
 
 def _groups(problem: Problem, point: Point, found: _Contrasts) -> Evidence:
-    prior, free = problem.group_variance(), 1 - 1 / len(point.mean)
+    prior, free = problem.group_variance(), problem.group_contrasts()
     share = 1 - found.group_variance / prior
     # As in restricted maximum likelihood, the weights' leverage is taken off.
     leverage = (found.covariance @ found.follow * found.follow).sum(1) / prior

@@ -107,10 +107,14 @@ def newton_step(
         point = point._replace(locals=[_damped(*row, damping) for row in rows])
     weights = [local.curvature for local in point.locals]
     prior = root.new_ones(len(root), size + problem.n_groups)
+    entropy = root.new_full(
+        (len(root), size**2 + problem.n_groups), problem.contrasts / 2
+    )
     solve: Solve
     if problem.n_groups:
         solve = eliminate(problem, weights).solve
         prior[:, size:] /= problem.group_variance()
+        entropy[:, size**2 :] = problem.group_contrasts() / 2
     else:
         solve = best_solver(problem, weights, effort)
 
@@ -118,7 +122,7 @@ def newton_step(
     # of the groups' effects, and a relative change of their variances. For the weights
     # that is E, for a change root E root'. The entropy's curvature is then a constant.
     # Damping adds to it, since an eigenvalue below -1 would leave no covariance.
-    stiffness, means = problem.contrasts / 2 + damping, prior.shape[1]
+    stiffness, means = entropy + damping, prior.shape[1]
 
     def unpack(relative: Tensor) -> tuple[Tensor, Tensor]:
         whitened = relative[:, : size**2].view(root.shape)
@@ -151,7 +155,7 @@ def newton_step(
         moves = map(Tensor.add_, shifts(relative), problem.scores(fill(mean)))
         responses = list(map(_response, point.locals, moves))
         on_mean = take(problem.collect(responses)).addcmul_(prior, mean)
-        return torch.cat([on_mean, pull(responses).add_(relative, alpha=stiffness)], 1)
+        return torch.cat([on_mean, pull(responses).addcmul_(relative, stiffness)], 1)
 
     def precondition(r: Tensor) -> Tensor:
         on_mean, relative = r[:, :means], r[:, means:]
@@ -166,8 +170,7 @@ def newton_step(
     excess = identity(root) - root.mT @ point.precision @ root
     excess = (excess + excess.mT).flatten(1) / 2
     excess = torch.cat([excess, 1 - groups.variance * groups.precision], 1)
-    excess *= problem.contrasts / 2
-    gradient = torch.cat([point.gradient, groups.gradient, excess], 1)
+    gradient = torch.cat([point.gradient, groups.gradient, excess * entropy], 1)
     x, iterations = _conjugate_gradients(hessian, precondition, gradient, accuracy)
     covariance, variance = unpack(x[:, means:])
     # The slope is negative only by rounding error, and its size is then that error.
