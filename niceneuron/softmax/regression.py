@@ -19,10 +19,11 @@ from niceneuron.softmax._diagnostics import verdicts
 from niceneuron.softmax._diagnostics.evidence import Data, Record
 from niceneuron.softmax._grouped import Grouped
 from niceneuron.softmax._posterior import Posterior
+from niceneuron.softmax._sample import prepare
 from niceneuron.softmax._solver.mixing import Mixing
 from niceneuron.softmax._solver.survey import Design
 from niceneuron.softmax._student import Student
-from niceneuron.softmax._units import Measure, Units, robust_units
+from niceneuron.softmax._units import Measure, robust_units
 
 
 class Draws(NamedTuple):
@@ -441,23 +442,12 @@ class SoftmaxRegression(Classifier):
         _options.check_size(options, X.shape[0], X.shape[1], len(self.classes_))
         X, counts = self._densify(X), target.counts()
         settings = _options.settle(options, self.classes_, counts)
-        # Without noise each count weighs the same, however they are cut into rows.
-        totals = weights * (counts.any(0) if settings.noisy else counts.sum(0))
-        data = Data.of(X, counts, weights)
-        if groups is not None:
-            places, self.groups_ = _group_labels.learn(groups, totals, settings.noisy)
-            limits.check_groups(len(X), X.shape[1], len(counts), len(self.groups_))
-            data = data._replace(groups=places[totals > 0])
-        width = X.shape[1]
         if design:
             limits.check_dense(len(counts) * (min(X.shape) + 1), "Survey designs")
-        units = Units(np.arange(width), np.zeros(width), np.ones(width))
-        if self.standardise:
-            units = measure(X, totals)
-        elif settings.noisy:
-            # Noise leaves the intercepts so loose that, at zero, their prior would
-            # push a column's offset into its slopes.
-            units = units._replace(centre=np.average(data.X, 0, data.repeats))
+        standard = measure if self.standardise else None
+        data, units, labels = prepare(
+            X, counts, weights, groups, standard, settings.noisy
+        )
         sample = _fit.Sample._make([*map(self._tensor, data), design])
         fit = _fit.fit(settings, units, sample)
 
@@ -478,7 +468,8 @@ class SoftmaxRegression(Classifier):
         self.prior_sd_ = fit.posterior.prior.sd().cpu().numpy()
         if isinstance(fit.posterior, Student) and settings.noisy:
             self.noise_sd_ = fit.posterior.noise_sd.cpu().numpy()
-        if isinstance(fit.posterior, Grouped):
+        if isinstance(fit.posterior, Grouped) and labels is not None:
+            self.groups_ = labels
             self.group_sd_ = fit.posterior.group_sd.square().mean().sqrt().item()
         verdicts.warn(self._record(), data)
         return self

@@ -14,7 +14,7 @@ from torch import Tensor
 from niceneuron._base.linalg import identity
 from niceneuron.softmax._scores import Scores, observe
 from niceneuron.softmax._solver.blocks import Problem
-from niceneuron.softmax._solver.terms import fit_noise
+from niceneuron.softmax._solver.row_noise import fit_noise
 
 
 class Local(NamedTuple):
