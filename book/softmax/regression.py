@@ -730,7 +730,7 @@ say(
 raises the likelihood, so it has no maximum. The posterior stays finite:
 the first class's slope is ${steepness[1]:.0f}$, ${steepness[3]:.0f}$ and
 ${steepness[10]:.0f}$ for prior sds of 1, 3 and 10. The data say only that
-the slope is steep, and the prior says how steep. With the widest prior
+the slope is steep, and the prior says how steep. With the wider priors
 `fit` warns that a Gaussian is a poor fit, as we shall
 [see for ourselves](error-bars.ipynb#when-the-posterior-is-skewed)."""
 )
