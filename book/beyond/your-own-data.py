@@ -33,6 +33,8 @@ sheet = ""  # of a workbook
 text = None  # columns to keep as text
 na_values = None  # what is missing, in place of NA
 survey_weights = ""  # a column
+clusters = ""  # the column of a survey's primary sampling units
+strata = ""  # and that of its strata
 reference = ""  # the class to state the coefficients against
 # None leaves each of the model's options to SoftmaxRegression.
 prior_scale = None  # a number fixes the prior sd, in place of learning it
@@ -69,7 +71,8 @@ report = analyse(
     standardise=standardise, overdispersion=overdispersion,
     inference=inference, covariance=covariance, max_iter=max_iter,
     level=level, folds=folds, seed=seed, save=save,
-    save_effects=save_effects, quotechar=quotechar,
+    save_effects=save_effects, quotechar=quotechar, clusters=clusters,
+    strata=strata,
 )
 # fmt: on
 model, data, rows = report.model, report.data, report.rows
@@ -171,9 +174,22 @@ report.show("coefficients")
 report.show("checks")
 
 # %% [markdown]
-# All this assumes independent rows. If one person or one school fills
-# several, the intervals may be far too narrow, and no check will say so.
+# ## Say which rows belong together
 #
+# Unless you say otherwise, all this assumes independent rows. If one person
+# or one school fills several, the intervals may be far too narrow, and no
+# check will say so. Add `(1 | school)` to the formula, and each school gets
+# its own effect on every score, a *random intercept*. The report then plots
+# those effects, and averages the others over schools. For a survey, name
+# its `clusters` and `strata` instead, and the intervals come from how much
+# the clusters differ. Either way the cross-validation holds out whole
+# schools or clusters, or else a feature could predict just by giving away
+# which one a row is from.
+
+# %% tags=["remove-input"]
+report.show("groups")
+
+# %% [markdown]
 # ## See who is missing
 #
 # A row is dropped if it lacks a value that the formula needs. If those who
@@ -307,5 +323,6 @@ if example:
 # ## Further reading
 #
 # `niceneuron report --help` lists the options. In the project's `docs`
-# folder, `your-own-data.md` gives the rules behind each verdict, and
-# `formulas-and-files.md` covers formulas and awkward files.
+# folder, `your-own-data.md` gives the rules behind each verdict,
+# `formulas-and-files.md` covers formulas and awkward files, and `groups.md`
+# covers random intercepts and survey designs.
