@@ -50,21 +50,24 @@ def nuts(X: Array, y: Array, groups: Array) -> tuple[float, dict[str, Array]]:
     """Return NUTS's seconds, and its draws of the centred slopes and of tau."""
     import jax
     import numpyro
-    from numpyro.distributions import Categorical, HalfNormal, Normal
+    from numpyro.distributions import HalfNormal, ZeroSumNormal
     from numpyro.infer import MCMC, NUTS
 
     numpyro.enable_x64()
     y, groups = (np.unique(each, return_inverse=True)[1] for each in (y, groups))
-    classes = y.max() + 1
+    classes = int(y.max()) + 1
+
+    def contrasts(sd: float, n: int) -> Any:
+        return ZeroSumNormal(sd, (classes,)).expand([n])
 
     def model() -> None:
-        slopes = numpyro.sample("B", Normal().expand([classes, X.shape[1]]))
-        level = numpyro.sample("m", Normal(0, 5).expand([classes]))
+        # Only the contrasts are sampled: the classes' average would slow NUTS down.
+        slopes = numpyro.sample("slopes", contrasts(1.0, X.shape[1]))
+        level = numpyro.sample("level", contrasts(5.0, 1))
         tau = numpyro.sample("tau", HalfNormal())
-        effects = numpyro.sample("u", Normal().expand([groups.max() + 1, classes]))
-        numpyro.deterministic("slopes", slopes - slopes.mean(0))
-        scores = X @ slopes.T + level + tau * effects[groups]
-        numpyro.sample("y", Categorical(logits=scores), obs=y)
+        effects = numpyro.sample("effects", contrasts(1.0, groups.max() + 1))
+        scores = X @ slopes + level + tau * effects[groups]
+        numpyro.factor("y", (jax.nn.log_softmax(scores) * np.eye(classes)[y]).sum())
 
     def chains() -> dict[str, Array]:
         steps = {"num_warmup": 1000, "num_samples": 1000, "num_chains": 4}
@@ -82,7 +85,7 @@ def against_nuts(name: str, data: Grouped) -> dict[str, Any]:
     (X, y, groups), model = data, SoftmaxRegression(1.0, standardise=False)
     seconds, _ = timed(partial(model.fit, X, y, groups=groups), repeats=5)
     (theirs, draws), _ = isolated(nuts, *data)
-    slopes, tau = draws["slopes"], draws["tau"]
+    slopes, tau = draws["slopes"].swapaxes(1, 2), draws["tau"]
     ratios = model.coef_sd_ / slopes.std(0)
     return {
         "data": f"{name}, {len(model.groups_)} groups",
@@ -107,7 +110,7 @@ def large(rows: int) -> float:
 def false_alarms(name: str, data: Grouped, n_groups: int) -> dict[str, Any]:
     """Return the percentage of the coin's effects that each method finds."""
     rng, (_, y, groups), found = np.random.default_rng(0), data, []
-    for _ in range(100):
+    for _ in range(60):
         chosen = rng.permutation(np.unique(groups))[:n_groups]
         table = pd.DataFrame({"y": y, "group": groups})[np.isin(groups, chosen)]
         table["coin"] = table["group"].isin(chosen[::2]).astype(float)
