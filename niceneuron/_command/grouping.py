@@ -25,7 +25,8 @@ def hints(
     features = {name: pd.factorize(rows[name])[0] for name in model.features_}
     for name in rows.columns.difference([*features, *model.response_, *design], False):
         column = rows[name].dropna()
-        if column.dtype.kind == "f" and (column % 1 != 0).any():  # A measurement.
+        measured = column.dtype.kind == "f" and (column % 1 != 0).any()
+        if measured or len(column) < len(rows) / 2:
             continue
         _, first, groups, sizes = np.unique(pd.factorize(column)[0], True, True, True)
         # Groups are several, mostly of more than one row, and none is half the table.

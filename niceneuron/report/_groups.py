@@ -55,7 +55,7 @@ def groups(report: "Report") -> list[Block]:
     rows["panel"] = in_order(rows["class"].astype(str))
     # One gap turns a column of codes into floats.
     names = [str(g).removesuffix(".0") for g in parts[0]["group"].iloc[places[0]]]
-    names = plain_labels([name[:19] + "…" if name[20:] else name for name in names])
+    names = plain_labels([f"{n[:11]}…{n[-10:]}" if n[22:] else n for n in names])
     titles: Any = p9.labeller(default=lambda title: plain(title, 48 // len(parts)))
     tick = float(f"{0.6 * rows[['lower', 'upper']].abs().max(axis=None):.1g}")
     plot = (

@@ -66,6 +66,7 @@ def test_columns_that_only_happen_to_fix_a_feature_are_not_groups():
             "rare": n == 0,
             "pair": (n + 1) // 2,
             "id": n,
+            "comment": pd.Series(n // 10).where(n < 50),
             "w": 1 + n % 2,
         }
     )
