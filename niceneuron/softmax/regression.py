@@ -157,7 +157,7 @@ class SoftmaxRegression(Classifier):
     """
 
     _posterior: Posterior
-    _widening = math.nan
+    _widening, _clustered = math.nan, False
     # For scikit-learn's routing, which does not see through ``**known``.
     __metadata_request__predict = __metadata_request__score = {"groups": None}
     __metadata_request__predict_log_proba = {"groups": None}
@@ -453,6 +453,7 @@ class SoftmaxRegression(Classifier):
 
         self._posterior, self.inference_ = fit.posterior, fit.inference
         self._widening = fit.widening if settings.inference == "vmp" else math.nan
+        self._clustered = design is not None and design.clusters is not None
         self.elbo_trace_, self.converged_ = np.array(fit.trace), fit.converged
         self.elbo_, self.n_iter_ = fit.trace[-1], len(fit.trace)
         if fit.mixing:
@@ -486,6 +487,7 @@ class SoftmaxRegression(Classifier):
             self.converged_,
             Mixing(self.r_hat_, self.ess_) if self.inference_ == "mcmc" else None,
             self._widening,
+            self._clustered,
         )
 
     def _bands(

@@ -119,7 +119,7 @@ def test_noisy_counts_in_clusters_of_one_row_get_about_the_models_intervals():
     ("rows", "options", "message"),
     [
         ("stratum > 0 or psu == 0", {}, "Stratum 0 has only one cluster.*Merge"),
-        ("stratum == 0", {}, r"3 cluster\(s\) in 1 stratum"),
+        ("stratum == 0", {}, r"3 cluster\(s\) in 1 stratum.*give strata="),
         ("psu >= 0", {"inference": "mcmc"}, "design cannot .* inference='mcmc'"),
         ("psu >= 0", {"clusters": "nowhere"}, "lack the column 'nowhere' of clusters"),
         ("psu >= 0", {"strata": "gaps"}, "NaN.*'gaps'"),
@@ -130,6 +130,14 @@ def test_a_design_that_cannot_be_used_is_named(rows, options, message):
     table = table.assign(gaps=table["stratum"].shift()).query(rows)
     with pytest.raises(ValueError, match=message):
         fit_formula("y ~ x", table, **DESIGN | options)
+
+
+def test_clusters_that_differ_are_not_taken_for_a_missing_curve():
+    table = simulate(np.random.default_rng(0), 1, 30, 100)
+    table["z"] = np.random.default_rng(1).normal(size=30)[table["psu"]]
+    for design, verdict in [({}, "doubtful"), ({"clusters": "psu"}, "ok")]:
+        checks = fit_formula("y ~ x + z", table, **design).diagnose(table)
+        assert checks["verdict"].min() == verdict
 
 
 def test_a_dot_leaves_out_the_designs_columns_and_prediction_needs_none():

@@ -72,6 +72,8 @@ class Record(NamedTuple):
     mixing: Mixing | None
     widening: float
     """That of a Gaussian which was kept whether or not it is sound, and else NaN."""
+    clustered: bool
+    """Whether a survey's clusters, which the model does not describe, are alike."""
 
     def group_scores(self, groups: Array) -> Array | float:
         """Return the (N, C) mean effects of these rows' groups."""

@@ -17,7 +17,8 @@ def check_fit(record: Record, data: Data) -> list[Finding]:
     if record.raw_scales and data.X.size:
         findings.append(prior_scale(record, data.X, *record.raw_scales))
     sample = data.some_rows(CELLS)
-    if record.noise_sd is None and sample.counts.sum(0).max() >= 2:
+    allowed_for = record.noise_sd is not None or record.clustered
+    if not allowed_for and sample.counts.sum(0).max() >= 2:
         means = record.posterior.moments()[0].cpu().numpy()
         scores = sample.X @ means[:, :-1].T + means[:, -1]
         p = softmax(scores + record.group_scores(sample.groups), axis=1).T

@@ -27,7 +27,8 @@ def warn(record: Record, data: Data) -> None:
 def tabulate(record: Record, data: Data) -> pd.DataFrame:
     """Return the table of ``diagnose``."""
     findings = check_fit(record, data) + _replication(record, data)
-    findings += check_predictions(record, data)
+    if not record.clustered:
+        findings += check_predictions(record, data)
     rows = [
         (check, float(value), "doubtful" if problem else "ok", f"{problem} {remedy}")
         for check, value, problem, remedy in findings

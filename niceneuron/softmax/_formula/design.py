@@ -29,15 +29,18 @@ def read_design(
         sizes, unit = np.bincount(strata[first]), "cluster"
     if len(names) > 1 and (sizes < 2).any():
         raise ValueError(
-            f"Stratum {some(names[sizes < 2])} has only one {unit} among the rows that "
+            f"Stratum {some(pd.Series(names[sizes < 2]).convert_dtypes())} has only one {unit} among the rows that "
             "are used, so nothing shows how much it varies. Merge it with a stratum "
             "like it, and keep their clusters' labels distinct."
         )
     if (sizes - 1).sum() < FEWEST:
+        cure = "Leave out the strata"
+        if len(names) == 1:
+            cure = "If clusters are numbered afresh in each stratum, give strata= too"
         raise ValueError(
             f"There are {sizes.sum():g} {unit}(s) in {len(sizes)} stratum or strata, "
             f"and design-based intervals need {FEWEST} more of the first than of the "
-            "second. Leave out the strata, or fit the clusters as (1 | group)."
+            f"second. {cure}. Or fit the clusters as (1 | group)."
         )
     tensor = partial(torch.tensor, device=device)
     places = None if clusters is None else tensor(clusters)
