@@ -28,10 +28,11 @@ def read_design(
         _, first, clusters = np.unique(strata * len(labels) + within, True, True)
         sizes, unit = np.bincount(strata[first]), "cluster"
     if len(names) > 1 and (sizes < 2).any():
+        lonely = pd.Series(names[sizes < 2]).convert_dtypes()
         raise ValueError(
-            f"Stratum {some(pd.Series(names[sizes < 2]).convert_dtypes())} has only one {unit} among the rows that "
-            "are used, so nothing shows how much it varies. Merge it with a stratum "
-            "like it, and keep their clusters' labels distinct."
+            f"Stratum {some(lonely)} has only one {unit} among the rows that are used, "
+            "so nothing shows how much it varies. Merge it with a stratum like it, and "
+            "keep their clusters' labels distinct."
         )
     if (sizes - 1).sum() < FEWEST:
         cure = "Leave out the strata"

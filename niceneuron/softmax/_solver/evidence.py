@@ -1,7 +1,7 @@
 """What a fit says about each term's scales, and what doubt about them does to it.
 
 The weights have a variance for each column, and the groups' effects one more. The
-noise has one for each class, times one for each row. Effective numbers come from
+noise has one for each class, times one for each row. Most effective numbers come from
 setting each class against the rest, which keeps their cost linear in the classes.
 """
 
@@ -15,6 +15,7 @@ from niceneuron._base.linalg import identity, inverse_root
 from niceneuron.softmax._solver.blocks import Problem, total
 from niceneuron.softmax._solver.curvature import class_covariances
 from niceneuron.softmax._solver.elbo import Point
+from niceneuron.softmax._solver.groups import eliminate
 from niceneuron.softmax._solver.scales import Evidence
 from niceneuron.softmax._tilt import LOG_FLOOR, complement
 
@@ -96,11 +97,17 @@ def _columns(
 
 
 def _groups(problem: Problem, point: Point, found: _Contrasts) -> Evidence:
-    prior, free = problem.group_variance(), problem.group_contrasts()
+    prior = problem.group_variance()
     share = 1 - found.group_variance / prior
-    # As in restricted maximum likelihood, the weights' leverage is taken off.
-    leverage = (found.covariance @ found.follow * found.follow).sum(1) / prior
-    effective = (share - leverage).clamp_min_(0.0) * free
+    if problem.noisy:
+        # As in restricted maximum likelihood, the weights' leverage is taken off.
+        leverage = (found.covariance @ found.follow * found.follow).sum(1) / prior
+        effective = (share - leverage).clamp_min_(0.0) * problem.group_contrasts()
+    else:
+        # A group's few labels leave its classes too unequal for that approximation.
+        root, follow, own = eliminate(problem, [row.curvature for row in point.locals])
+        variance = own.square().sum(2) + (follow @ root).square_().sum(2)
+        effective = 1 - variance.T / prior
     squares = point.groups.mean.square() / prior
     sums = torch.stack([squares, effective, effective * share]).sum(2)
     return Evidence.of(sums.sum_to_size(3, len(problem.scales["groups"].variance)))
