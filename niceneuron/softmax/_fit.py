@@ -114,10 +114,8 @@ def _choose(
     own = point.messages
     if not plain or settings.bound != "tilted":
         own = curvature.own_blocks(problem, usual)
-    widening, auto = (
-        soundness.widening(problem, own, least),
-        settings.inference == "auto",
-    )
+    widening = soundness.widening(problem, own, least)
+    auto = settings.inference == "auto"
     unsound = auto and widening > soundness.MOST_WIDENING
 
     predictor = sampled = None

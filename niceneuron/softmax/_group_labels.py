@@ -46,7 +46,7 @@ def learn(groups: Any, totals: Array, noisy: bool) -> tuple[Array, Array]:
             f"{name} has a single group, {some(found)}, whose effect cannot be told "
             "from the intercept. Leave the groups out."
         )
-    if np.bincount(places + 1, totals)[1:].max() <= 1:
+    if len(found) == np.count_nonzero(totals) and totals.max() <= 1:
         rival = "the noise that each row already has" if noisy else "one label's chance"
         raise ValueError(
             f"{name} has a different group for every row, whose effect cannot be told "
