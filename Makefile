@@ -6,9 +6,9 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8
 
 .PHONY: book test setup lab refresh sync bench colab
 
-# Execute every chapter and render _build/html.
+# Execute every chapter, or only CHAPTER=gmu/training, and render _build/html.
 book: $(INSTALLED)
-	$(BIN)/python -m tools.chapters book
+	$(BIN)/python -m tools.chapters book $(CHAPTER)
 
 # A notebook's cells must stay in one process; other tests go to whichever is idle.
 test: $(INSTALLED)

@@ -61,23 +61,23 @@ def _refuse_if_edited(name: str, root: Path) -> None:
         )
 
 
-def book(root: Path) -> Path:
-    """Execute every chapter into a copy of the book, and render the copy."""
+def book(names: list[str], root: Path) -> None:
+    """Execute these chapters into a copy of the book, and render the copy."""
     copy = copy_book(root / "_build" / "source", root)
-    for done in run(sources.chapter_names(root), root):
+    for done in run(names, root):
         path = sources.source_path(done.name, copy)
         sources.write(path.with_suffix(".ipynb"), done.notebook)
     pages.write(copy)
     print("Rendering", flush=True)
-    return render(copy, root)
+    print(f"Open {render(copy, root) / 'index.html'}")
 
 
 def main(arguments: list[str] | None = None, root: Path = sources.ROOT) -> None:
     """Run the command line."""
     parser = argparse.ArgumentParser("python -m tools.chapters", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("book", help="execute and render into _build/html")
     for command, purpose in [
+        ("book", "execute the chapters, and render the whole book into _build/html"),
         ("refresh", "rewrite the notebooks from the .py files"),
         ("sync", "copy edits from the notebooks to the .py files"),
     ]:
@@ -87,16 +87,14 @@ def main(arguments: list[str] | None = None, root: Path = sources.ROOT) -> None:
     options = parser.parse_args(arguments)
     known = sources.chapter_names(root)
     try:
-        if options.command == "book":
-            print(f"Open {book(root) / 'index.html'}")
-        elif unknown := [
+        if unknown := [
             name
             for name in options.chapter
             if not sources.source_path(name, root).exists()
         ]:
             parser.error(f"no chapter {unknown[0]}; choose from {', '.join(known)}")
         else:
-            action = refresh if options.command == "refresh" else sync
+            action = {"book": book, "refresh": refresh, "sync": sync}[options.command]
             action(options.chapter or known, root)
     except (ChapterError, OSError) as error:
         sys.exit(str(error))

@@ -84,13 +84,14 @@ def test_a_rerun_gives_the_same_bytes(root, reference):
         assert (root / name).read_bytes() == (reference / name).read_bytes()
 
 
-def test_nbval_catches_a_changed_number_plot_and_claim(root):
+def test_nbval_catches_a_changed_number_plot_and_claim_and_a_warning(root):
+    edit(root, "answer = 42", "import warnings; warnings.warn('Hm'); answer = 42")
     edit(root, "answer = 42", "answer = 43")
     edit(root, "2.0, 4.0]", "2.1, 4.0]")
     edit(root, "gap = 0.5", "gap = -0.5")
     result = nbval(root)
     assert result.returncode == 1
-    for cell in (2, 3, 5):
+    for cell in (1, 2, 3, 5):
         assert f"FAILED book/trial.ipynb::Cell {cell}" in result.stdout
     assert "This claim is false: The gap is positive." in result.stdout
 
